@@ -1,0 +1,63 @@
+//! The copies that Dropbox, Nextcloud and Syncthing make when two machines change one file.
+
+use std::path::PathBuf;
+
+use super::{Layout, scan};
+use crate::{Content, Entry, Host, RelPath, Result, Snapshot};
+
+/// The file that `path` is a conflict copy of.
+pub(super) fn original_of(path: &RelPath) -> Option<RelPath> {
+    let name = path.name();
+    let (stem, extension) = if let Some((stem, tag)) = name.split_once(".sync-conflict-") {
+        // Syncthing: a.sync-conflict-20260101-120000-ABCDEFG.md
+        tag.get(..8).filter(|date| date.bytes().all(|byte| byte.is_ascii_digit()))?;
+        (stem, tag.find('.').map_or("", |dot| &tag[dot..]))
+    } else {
+        // Dropbox and Nextcloud: a (laptop's conflicted copy 2026-01-01).md
+        let (before, after) = name.split_once("conflicted copy")?;
+        (before.rsplit_once(" (")?.0, after.rsplit_once(')')?.1)
+    };
+    RelPath::new(&format!("{}{stem}{extension}", &path[..path.len() - name.len()])).ok()
+}
+
+/// Removes the conflict copies from `snapshot`, and returns them as rivals of their originals.
+pub(super) fn take_from(
+    snapshot: &mut Snapshot,
+    layout: &Layout,
+    host: Host<'_>,
+) -> Result<Vec<(RelPath, Content, PathBuf)>> {
+    let files =
+        snapshot.entries.iter().filter(|(path, entry)| path.contains("conflict") && matches!(entry, Entry::File(_)));
+    let copies: Vec<_> = files.filter_map(|(path, _)| Some((path.clone(), original_of(path)?))).collect();
+    let mut rivals = Vec::new();
+    for (copy, original) in copies {
+        snapshot.entries.remove(&copy);
+        let file = layout.on_disk(&copy);
+        match scan::keep(host, &file)? {
+            Ok(content) => rivals.extend(content.map(|content| (original, content, file))),
+            Err(obstacle) => drop(snapshot.entries.insert(copy, Entry::Unknown(obstacle))),
+        }
+    }
+    Ok(rivals)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn copies_lead_to_their_originals() {
+        let original = |path| original_of(&RelPath::new(path).unwrap()).map(|path| path.to_string());
+        for copy in [
+            "d/a (b).sync-conflict-20260101-120000-ABCDEFG.md",
+            "d/a (b) (laptop's conflicted copy 2026-01-01).md",
+            "d/a (b) (laptop's conflicted copy 2026-01-01 (1)).md",
+            "d/a (b) (conflicted copy 2026-01-01 120000).md",
+        ] {
+            assert_eq!(original(copy).as_deref(), Some("d/a (b).md"), "{copy}");
+        }
+        for note in ["about the conflicted copy.md", "a.sync-conflict-notes.md", "a (copy).md"] {
+            assert_eq!(original(note), None, "{note}");
+        }
+    }
+}

@@ -1,0 +1,147 @@
+//! A folder on a disk: a remote, or the workspace itself.
+
+mod aside;
+mod conflict_copy;
+pub mod disk;
+mod marker;
+mod scan;
+mod write;
+
+use std::collections::HashMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use rayon::prelude::*;
+
+use self::aside::Aside;
+use self::marker::Marker;
+use crate::{
+    Anchor, Batch, Content, Error, ErrorKind, Hash, Host, IoContext, Outcome, Provider, RelPath, Result, Scope,
+    Snapshot,
+};
+
+pub struct Folder {
+    layout: Layout,
+    aside: Aside,
+    /// Only a remote has one.
+    marker: Option<Marker>,
+}
+
+/// Where the snapshot's paths are on disk.
+#[derive(Default)]
+struct Layout {
+    root: PathBuf,
+    /// Files and folders whose name on disk is not in NFC.
+    spellings: HashMap<String, String>,
+    rivals: HashMap<(RelPath, Hash), Vec<PathBuf>>,
+}
+
+impl Layout {
+    fn on_disk(&self, path: &str) -> PathBuf {
+        if self.spellings.is_empty() {
+            return self.root.join(path);
+        }
+        match (self.spellings.get(path), path.rsplit_once('/')) {
+            (Some(spelling), _) => self.root.join(spelling),
+            (None, Some((folder, name))) => self.on_disk(folder).join(name),
+            (None, None) => self.root.join(path),
+        }
+    }
+}
+
+impl Folder {
+    /// The user's own folder. `private` is a folder on the same disk that is out of scope. The
+    /// caller keeps other runs out.
+    pub fn workspace(root: &Path, private: &Path) -> Folder {
+        Folder { layout: Layout { root: root.into(), ..Layout::default() }, aside: Aside::new(private), marker: None }
+    }
+
+    /// A folder shared with other workspaces. `writer` names this one in the push counter, and
+    /// must be usable as a file name.
+    pub fn remote(root: &Path, writer: &str) -> Folder {
+        let marker = Marker::new(root, writer);
+        let folder = Folder::workspace(root, marker.folder());
+        Folder { marker: Some(marker), ..folder }
+    }
+
+    /// Tells a remote that has yet to be made from one that cannot be reached.
+    fn is_missing(&self, known: Option<&Anchor>) -> Result<bool> {
+        let root = &self.layout.root;
+        let shown = root.display();
+        if root.is_dir() {
+            Ok(false)
+        } else if fs::exists(root).cannot("reach", root)? {
+            Err(Error::new(ErrorKind::Unreachable, format!("{shown} is a file, not a folder")))
+        } else if !root.parent().is_some_and(Path::is_dir) || root.is_symlink() {
+            Err(Error::new(
+                ErrorKind::Unreachable,
+                format!("cannot reach {shown}: the folder that should hold it does not exist"),
+            )
+            .hint("Check the address, and that the disk is connected."))
+        } else if known.is_some() || self.marker.is_none() {
+            Err(Error::new(ErrorKind::Gone, format!("the folder {shown} is gone; is its disk connected?")))
+        } else {
+            Ok(true)
+        }
+    }
+}
+
+impl Provider for Folder {
+    fn snapshot(&mut self, host: Host<'_>, scope: &dyn Scope, known: Option<&Anchor>) -> Result<Snapshot> {
+        if self.is_missing(known)? {
+            return Ok(Snapshot { missing: true, ..Snapshot::default() });
+        }
+        let _lock = self.marker.as_mut().map(|marker| marker.begin_reading(known)).transpose()?;
+        let scan::Scan { mut snapshot, spellings, temporary } = scan::scan(&self.layout.root, host, scope)?;
+        self.layout.spellings = spellings;
+        let mut rivals = self.aside.review(&self.layout, host, temporary)?;
+        if self.marker.is_some() {
+            rivals.extend(conflict_copy::take_from(&mut snapshot, &self.layout, host)?);
+        }
+        self.layout.rivals.clear();
+        for (path, content, file) in rivals {
+            snapshot.rivals.entry(path.clone()).or_default().push(content);
+            self.layout.rivals.entry((path, content.hash)).or_default().push(file);
+        }
+        Ok(snapshot)
+    }
+
+    fn read(&mut self, host: Host<'_>, files: &[(RelPath, Content)]) -> Result<Vec<Outcome>> {
+        let read_one = |(path, expected): &(RelPath, Content)| {
+            (host.tick)();
+            Ok(match scan::keep(host, &self.layout.on_disk(path))? {
+                Ok(Some(content)) if content == *expected => Outcome::Done,
+                Ok(_) => Outcome::Stale,
+                Err(obstacle) => Outcome::Failed(obstacle),
+            })
+        };
+        files.par_iter().map(read_one).collect()
+    }
+
+    fn establish(&mut self, _: Host<'_>) -> Result<()> {
+        self.marker.as_mut().map_or(Ok(()), Marker::establish)
+    }
+
+    fn apply(&mut self, host: Host<'_>, batch: &Batch<'_>) -> Result<Vec<Outcome>> {
+        let writer = write::Writer::new(&self.layout, &self.aside, host, self.marker.is_some());
+        let Some(marker) = &mut self.marker else { return writer.apply(batch.changes) };
+        let _lock = marker.begin_writing()?;
+        // Counting before and after gives a backup taken in mid-push a count of its own.
+        marker.count_push()?;
+        let outcomes = writer.apply(batch.changes)?;
+        marker.count_push()?;
+        Ok(outcomes)
+    }
+
+    fn persist(&mut self, files: &[RelPath]) -> Result<()> {
+        let mut paths: Vec<&str> = files.iter().flat_map(|file| file.ancestors().chain(["", file])).collect();
+        paths.sort_unstable();
+        paths.dedup();
+        let paths: Vec<PathBuf> = paths.into_iter().map(|path| self.layout.on_disk(path)).collect();
+        disk::flush(&paths).cannot("flush", &self.layout.root)
+    }
+
+    fn anchor(&self) -> Option<Anchor> {
+        self.marker.as_ref()?.anchor()
+    }
+}

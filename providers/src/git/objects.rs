@@ -1,0 +1,138 @@
+//! Reads commits, trees and blobs from the private repository.
+
+use std::fmt;
+use std::io::{self, BufRead, Read, Write};
+
+use serde::{Deserialize, Serialize};
+
+use super::process;
+use super::repo::Repo;
+use crate::{Content, Error, ErrorKind, Host, MAX_FILE_SIZE, MAX_FILES, Obstacle, Result};
+
+/// Listings are refused past these, so that a small hostile repository cannot fill the memory.
+const MAX_PATH_BYTES: u64 = 16 << 10;
+const MAX_LISTING_BYTES: usize = 256 << 20;
+
+/// The id of a Git object, in SHA-1 or SHA-256.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(super) struct Oid(Box<[u8]>);
+
+impl Oid {
+    pub fn parse(digits: &str) -> Option<Oid> {
+        hex::decode(digits).ok().filter(|bytes| matches!(bytes.len(), 20 | 32)).map(|bytes| Oid(bytes.into()))
+    }
+
+    pub fn is_sha256(&self) -> bool {
+        self.0.len() == 32
+    }
+}
+
+impl fmt::Display for Oid {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&hex::encode(&self.0))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) enum Kind {
+    File,
+    Executable,
+    Link,
+    Submodule,
+}
+
+pub(super) fn unexpected(output: &str) -> Error {
+    Error::new(ErrorKind::Io, "Git gave an unexpected answer").detail(output.trim())
+}
+
+pub(super) fn resolve(repo: &Repo, name: &str) -> Result<Oid> {
+    let output =
+        process::run(repo.command(&["rev-parse", "--verify", name]), None, None, process::text)?.succeeded()?;
+    Oid::parse(output.trim()).ok_or_else(|| unexpected(&output))
+}
+
+pub(super) fn descends_from(repo: &Repo, commit: &Oid, ancestor: &Oid) -> Result<bool> {
+    let command = repo.command(&["merge-base", "--is-ancestor", &ancestor.to_string(), &commit.to_string()]);
+    let finished = process::run(command, None, None, process::text)?;
+    // All of the commit's history is here, so a commit that is not here is no part of it.
+    let is_absent = finished.stderr.contains(&ancestor.to_string()) && finished.stderr.contains("Not a valid");
+    if finished.result == Err(Some(1)) || is_absent { Ok(false) } else { finished.succeeded().map(|_| true) }
+}
+
+/// Visits everything but the folders in a commit, with its path as raw bytes.
+pub(super) fn list(repo: &Repo, commit: &Oid, mut each: impl FnMut(&[u8], Kind, Oid) + Send) -> Result<()> {
+    let read = |output: &mut dyn BufRead| -> io::Result<()> {
+        let (mut line, mut count, mut total) = (Vec::new(), 0, 0);
+        while output.take(MAX_PATH_BYTES).read_until(0, &mut line)? > 0 {
+            (count, total) = (count + 1, total + line.len());
+            if count > MAX_FILES || total > MAX_LISTING_BYTES {
+                return Err(Error::too_many_files("the repository").into());
+            }
+            if line.pop() != Some(0) {
+                return Err(
+                    Error::new(ErrorKind::TooLarge, "the repository holds a path that is too long to be real").into()
+                );
+            }
+            let tab = line.iter().position(|byte| *byte == b'\t').unwrap_or_default();
+            let header = String::from_utf8_lossy(&line[..tab]);
+            let oid = header.rsplit(' ').next().and_then(Oid::parse).ok_or_else(|| unexpected(&header))?;
+            let kind = match header.split(' ').next() {
+                Some("040000") => None,
+                Some("120000") => Some(Kind::Link),
+                Some("160000") => Some(Kind::Submodule),
+                Some("100755") => Some(Kind::Executable),
+                _ => Some(Kind::File),
+            };
+            if let Some(kind) = kind {
+                each(&line[tab + 1..], kind, oid);
+            }
+            line.clear();
+        }
+        Ok(())
+    };
+    // Folders are listed too, so that an endless tree of empty ones meets the limit.
+    let command = repo.command(&["ls-tree", "-r", "-t", "-z", "--full-tree", &commit.to_string()]);
+    process::run(command, None, None, read)?.succeeded()
+}
+
+fn batch<T: Send>(
+    repo: &Repo,
+    mode: &str,
+    blobs: &[&Oid],
+    mut each: impl FnMut(u64, &mut dyn BufRead) -> io::Result<T> + Send,
+) -> Result<Vec<T>> {
+    if blobs.is_empty() {
+        return Ok(Vec::new());
+    }
+    let feed = |input: &mut dyn Write| blobs.iter().try_for_each(|blob| writeln!(input, "{blob}"));
+    let read = |output: &mut dyn BufRead| {
+        let mut read_one = |_| {
+            let mut header = String::new();
+            output.read_line(&mut header)?;
+            let size = header.trim_end().split_once(" blob ").and_then(|(_, size)| size.parse().ok());
+            each(size.ok_or_else(|| unexpected(&header))?, output)
+        };
+        blobs.iter().map(&mut read_one).collect()
+    };
+    process::run(repo.command(&["cat-file", mode, "--buffer"]), None, Some(&feed), read)?.succeeded()
+}
+
+/// Copies blobs into the store, and answers each in order.
+pub(super) fn keep(repo: &Repo, host: Host<'_>, blobs: &[&Oid]) -> Result<Vec<Result<Content, Obstacle>>> {
+    // Sizes come first, so that a huge blob is never unpacked.
+    let sizes = batch(repo, "--batch-check", blobs, |size, _| Ok(size))?;
+    let small: Vec<&Oid> =
+        blobs.iter().zip(&sizes).filter(|(_, size)| **size <= MAX_FILE_SIZE).map(|(blob, _)| *blob).collect();
+    let kept = batch(repo, "--batch", &small, |size, output| {
+        (host.tick)();
+        let content = host.store.keep(&mut output.take(size))??;
+        // Fails if the blob was cut short, as its closing line feed is then missing.
+        output.read_exact(&mut [0])?;
+        Ok(content)
+    })?;
+    let mut kept = kept.into_iter();
+    Ok(sizes
+        .into_iter()
+        .map(|size| (size <= MAX_FILE_SIZE).then(|| kept.next()).flatten().ok_or(Obstacle::TooLarge))
+        .collect())
+}

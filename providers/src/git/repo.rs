@@ -1,0 +1,196 @@
+//! The private bare repository, and the environment that Git gets in it.
+
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use tempfile::TempDir;
+
+use super::process;
+use crate::folder::disk::if_present;
+use crate::{IoContext, Result};
+
+/// Set when memsync is started from a Git hook or alias; they would point Git at the user's repository.
+const REPOSITORY_VARIABLES: [&str; 12] = [
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_COMMON_DIR",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_NAMESPACE",
+    "GIT_PREFIX",
+    "GIT_SHALLOW_FILE",
+    "GIT_GRAFT_FILE",
+    "GIT_QUARANTINE_PATH",
+    "GIT_REPLACE_REF_BASE",
+];
+
+const SETTINGS: [&str; 11] = [
+    "core.hooksPath=/dev/null",
+    "core.fsmonitor=false",
+    "core.ignoreCase=false",
+    "core.precomposeUnicode=false",
+    // Keeps Git's memory independent of the size of the files.
+    "core.bigFileThreshold=4m",
+    "core.deltaBaseCacheLimit=16m",
+    "gc.auto=0",
+    "maintenance.auto=false",
+    // A pack is one file to write, and needs no second process to unpack.
+    "fastimport.unpackLimit=0",
+    "fetch.unpackLimit=1",
+    "push.negotiate=false",
+];
+
+const MAX_PACKS: usize = 50;
+
+/// A `git` command that ignores whichever repository memsync was started in.
+pub fn git() -> Command {
+    let mut command = Command::new("git");
+    for variable in REPOSITORY_VARIABLES {
+        command.env_remove(variable);
+    }
+    command.env("LC_ALL", "C").env("GIT_NO_REPLACE_OBJECTS", "1");
+    command
+}
+
+pub(super) struct Repo {
+    private: PathBuf,
+    /// Takes the place of `private` in a dry run.
+    scratch: Option<TempDir>,
+    /// A remote on this machine lends its objects, so nothing need be fetched.
+    local_remote: Option<PathBuf>,
+    pub attended: bool,
+    is_prepared: bool,
+    is_reused: bool,
+}
+
+impl Repo {
+    pub fn new(private: &Path, local_remote: Option<&Path>, attended: bool) -> Repo {
+        let is_reused = private.join("HEAD").is_file();
+        Repo {
+            private: private.into(),
+            scratch: None,
+            local_remote: local_remote.map(Path::to_path_buf),
+            attended,
+            is_prepared: false,
+            is_reused,
+        }
+    }
+
+    fn folder(&self) -> &Path {
+        self.scratch.as_ref().map_or(&self.private, TempDir::path)
+    }
+
+    /// Whether an earlier run made it, so that it should hold what that run saw.
+    pub fn is_reused(&self) -> bool {
+        self.is_reused
+    }
+
+    /// The Git folder of a remote on this machine.
+    pub fn local_git_folder(&self) -> Option<PathBuf> {
+        let remote = self.local_remote.as_ref()?;
+        [remote.join(".git"), remote.clone()].into_iter().find(|folder| folder.join("objects").is_dir())
+    }
+
+    /// Only an empty remote on this machine can be asked.
+    pub fn remote_uses_sha256(&self) -> bool {
+        let config = self.local_git_folder().map(|folder| fs::read_to_string(folder.join("config")));
+        config.is_some_and(|config| config.is_ok_and(|config| config.contains("objectformat = sha256")))
+    }
+
+    pub fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = git();
+        command.env("GIT_DIR", self.folder());
+        command.env("GIT_ALLOW_PROTOCOL", "file:git:http:https:ssh");
+        // Without it, glibc returns zlib's buffers to the system after every object.
+        command.env("MALLOC_TOP_PAD_", "4194304");
+        if !self.attended {
+            command.env("GIT_TERMINAL_PROMPT", "0").env("GCM_INTERACTIVE", "never");
+            // Makes OpenSSH ask a program that declines, whatever SSH command the user has set.
+            command
+                .env("SSH_ASKPASS_REQUIRE", "force")
+                .env("SSH_ASKPASS", std::env::var_os("SSH_ASKPASS").unwrap_or("false".into()));
+        }
+        let compression = self.local_remote.as_ref().map(|_| "pack.compression=0");
+        for setting in SETTINGS.into_iter().chain(compression) {
+            command.args(["-c", setting]);
+        }
+        command.args(arguments);
+        command
+    }
+
+    /// Makes the repository usable. Writing its few files spares a process and the user's templates.
+    pub fn prepare(&mut self, sha256: bool, read_only: bool) -> Result<()> {
+        if self.is_prepared && self.is_reused {
+            return Ok(());
+        }
+        if read_only && self.scratch.is_none() {
+            self.scratch = Some(tempfile::tempdir().cannot("make", "a temporary folder")?);
+        }
+        let own = Some(self.private.clone()).filter(|_| read_only && self.is_reused);
+        let lenders = own.into_iter().chain(self.local_git_folder());
+        let alternates: String = lenders.map(|folder| format!("{}\n", folder.join("objects").display())).collect();
+        let format = if sha256 { "1\n[extensions]\nobjectformat = sha256" } else { "0" };
+        let config = format!("[core]\nbare = true\nrepositoryformatversion = {format}\n");
+        let folder = self.folder();
+        let write = || -> io::Result<()> {
+            for subfolder in ["objects/info", "refs/heads"] {
+                fs::create_dir_all(folder.join(subfolder))?;
+            }
+            for (name, text) in
+                [("config", &*config), ("objects/info/alternates", &alternates), ("HEAD", "ref: refs/heads/remote\n")]
+            {
+                if if_present(fs::read(folder.join(name)))?.as_deref() != Some(text.as_bytes()) {
+                    fs::write(folder.join(name), text)?;
+                }
+            }
+            // The caller keeps other runs out, so any lock is that of a killed Git.
+            for subfolder in ["", "refs/heads"] {
+                remove_files(&folder.join(subfolder), |name| name.ends_with(".lock"))?;
+            }
+            Ok(())
+        };
+        write().cannot("set up", folder)?;
+        self.is_prepared = true;
+        Ok(())
+    }
+
+    pub fn discard(&mut self, read_only: bool) -> Result<()> {
+        if !read_only {
+            if_present(fs::remove_dir_all(&self.private)).cannot("remove", &self.private)?;
+        }
+        (self.scratch, self.is_prepared, self.is_reused) = (None, false, false);
+        Ok(())
+    }
+
+    /// Keeps the number of packs, and with it the time of every later command, bounded.
+    pub fn tidy(&self) -> Result<()> {
+        let packs = self.folder().join("objects/pack");
+        if self.local_git_folder().is_some() {
+            // What was pushed is now lent back by the remote.
+            return remove_files(&self.folder().join("refs/heads"), |_| true)
+                .and_then(|()| remove_files(&packs, |_| true))
+                .cannot("clear", &packs);
+        }
+        let files = if_present(fs::read_dir(&packs)).cannot("list", &packs)?.map_or(0, Iterator::count);
+        if files > 2 * MAX_PACKS {
+            remove_files(&packs, |name| name.starts_with("tmp_") || name.ends_with(".keep")).cannot("clear", &packs)?;
+            let repack =
+                self.command(&["-c", "repack.writeBitmaps=false", "repack", "-d", "-q", "-n", "--geometric=2"]);
+            process::run(repack, None, None, process::text)?.succeeded()?;
+        }
+        Ok(())
+    }
+}
+
+fn remove_files(folder: &Path, is_doomed: impl Fn(&str) -> bool) -> io::Result<()> {
+    for entry in if_present(fs::read_dir(folder))?.into_iter().flatten() {
+        let entry = entry?;
+        if is_doomed(&entry.file_name().to_string_lossy()) {
+            if_present(fs::remove_file(entry.path()))?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,77 @@
+//! What a provider needs from its caller.
+
+use std::io::{self, Read};
+use std::path::Path;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::{Content, Error, ErrorKind, Hash, Result};
+
+/// The caller's services, lent for one call.
+#[derive(Clone, Copy)]
+pub struct Host<'a> {
+    pub store: &'a dyn Store,
+    pub cache: &'a dyn Cache,
+    /// Called once for each file read or written.
+    pub tick: &'a (dyn Fn() + Sync),
+    /// A dry run: not even housekeeping may write.
+    pub read_only: bool,
+}
+
+/// Contents by hash. Everything that a provider reads goes in, and all it writes comes out.
+pub trait Store: Sync {
+    /// Keeps all of `stream`. The inner error is the stream's, the outer one the store's.
+    fn keep(&self, stream: &mut dyn Read) -> Result<io::Result<Content>>;
+
+    fn has(&self, hash: Hash) -> Result<bool>;
+
+    /// Streams kept bytes. The reader fails rather than yield bytes with another hash.
+    fn open(&self, hash: Hash) -> Result<Box<dyn Read + '_>>;
+}
+
+/// A key with its new value, or with `None` to remove it.
+pub type CacheEdit = (String, Option<Vec<u8>>);
+
+/// Whatever makes a provider's next snapshot cheap. All of it may be lost between two runs.
+pub trait Cache: Sync {
+    /// Visits every entry, in the byte order of the keys.
+    fn load(&self, each: &mut dyn FnMut(&str, &[u8])) -> Result<()>;
+
+    /// Applies all of `edits` or none.
+    fn save(&self, edits: Vec<CacheEdit>) -> Result<()>;
+
+    /// Makes what was saved survive a crash.
+    fn flush(&self) -> Result<()>;
+}
+
+pub(crate) fn cache_entry(key: impl Into<String>, value: &impl Serialize) -> Result<CacheEdit> {
+    let bytes = postcard::to_stdvec(value)
+        .map_err(|error| Error::new(ErrorKind::Io, format!("cannot encode a cache entry: {error}")))?;
+    Ok((key.into(), Some(bytes)))
+}
+
+/// An entry that does not decode is a cache miss.
+pub(crate) fn cached<T: DeserializeOwned>(bytes: &[u8]) -> Option<T> {
+    postcard::from_bytes(bytes).ok()
+}
+
+/// Which paths take part. Paths are `/`-separated and relative to the provider's root.
+pub trait Scope: Sync {
+    /// Whether anything below `folder` can be in scope. Its ancestors were entered.
+    fn enters(&self, folder: &str) -> bool;
+
+    /// Whether `file` is in scope. Its folder was entered.
+    fn takes(&self, file: &str) -> bool;
+
+    /// Lets the scope read the ignore files among `names`, the files of `folder`, before any of
+    /// them is judged. Only a provider that walks a disk calls it.
+    fn study(&self, _folder: &str, _on_disk: &Path, _names: &mut dyn Iterator<Item = &str>) -> Result<()> {
+        Ok(())
+    }
+
+    /// Whether every folder above `path` is entered.
+    fn reaches(&self, path: &str) -> bool {
+        path.match_indices('/').all(|(end, _)| self.enters(&path[..end]))
+    }
+}

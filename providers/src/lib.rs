@@ -1,0 +1,28 @@
+//! The places where memsync keeps files, behind one [`Provider`] trait.
+//!
+//! A provider lists, reads and conditionally writes files. It knows nothing of baselines,
+//! conflicts or history: those belong to the `memsync` crate.
+
+mod content;
+mod error;
+mod host;
+mod path;
+mod provider;
+
+#[cfg(feature = "conformance")]
+pub mod conformance;
+pub mod folder;
+pub mod git;
+
+pub use content::{Content, Hash};
+pub use error::{Error, ErrorKind, IoContext, Result};
+pub use host::{Cache, CacheEdit, Host, Scope, Store};
+pub use path::{RelPath, folded, is_within, nfc, printable, unportable};
+pub use provider::{Anchor, Batch, Change, Entry, Obstacle, Outcome, Provider, Snapshot};
+
+/// A larger file is skipped by name.
+pub const MAX_FILE_SIZE: u64 = 64 << 20;
+/// A file inside more folders than this is skipped by name.
+pub const MAX_DEPTH: usize = 64;
+/// A place that holds more files than this is refused as a whole.
+pub const MAX_FILES: usize = 1_000_000;

@@ -1,0 +1,216 @@
+//! Paths inside a synced folder, and which names are safe or portable.
+
+use std::borrow::{Borrow, Cow};
+use std::fmt;
+use std::ops::Deref;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use unicode_normalization::UnicodeNormalization;
+
+use crate::{MAX_DEPTH, Obstacle};
+
+/// A `/`-separated path in Unicode NFC that stays inside its root, does not lead into `.git` or
+/// `.memsync` on any system, and is safe to print.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct RelPath(Arc<str>);
+
+impl RelPath {
+    pub fn new(path: &str) -> Result<RelPath, Obstacle> {
+        let mut depth = 0;
+        for name in path.split('/') {
+            depth += 1;
+            // Windows also splits at a backslash.
+            if name.is_empty() || name.split('\\').any(|part| part == "." || part == ".." || is_reserved_name(part)) {
+                return Err(Obstacle::UnsafeName);
+            }
+        }
+        if depth > MAX_DEPTH + 1 {
+            Err(Obstacle::TooDeep)
+        } else if path.bytes().all(|byte| (b' '..=b'~').contains(&byte)) {
+            Ok(RelPath(path.into()))
+        } else if path.chars().any(steers_terminal) {
+            Err(Obstacle::UnsafeName)
+        } else {
+            Ok(RelPath(path.nfc().collect::<String>().into()))
+        }
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    /// The last component.
+    pub fn name(&self) -> &str {
+        self.rsplit_once('/').map_or(self, |(_, name)| name)
+    }
+
+    /// The containing folder; empty at the top.
+    pub fn folder(&self) -> &str {
+        self.rsplit_once('/').map_or("", |(folder, _)| folder)
+    }
+
+    /// Every containing folder, outermost first.
+    pub fn ancestors(&self) -> impl DoubleEndedIterator<Item = &str> {
+        self.match_indices('/').map(|(end, _)| &self[..end])
+    }
+}
+
+impl Deref for RelPath {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.0
+    }
+}
+
+impl Borrow<str> for RelPath {
+    fn borrow(&self) -> &str {
+        &self.0
+    }
+}
+
+impl TryFrom<String> for RelPath {
+    type Error = Obstacle;
+
+    fn try_from(path: String) -> Result<RelPath, Obstacle> {
+        RelPath::new(&path)
+    }
+}
+
+impl fmt::Display for RelPath {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self)
+    }
+}
+
+impl fmt::Debug for RelPath {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// Whether `path` is `folder` or lies below it. The empty folder is the root.
+pub fn is_within(path: &str, folder: &str) -> bool {
+    folder.is_empty() || path.strip_prefix(folder).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+}
+
+/// `text` in the Unicode form in which paths are compared.
+pub fn nfc(text: &str) -> Cow<'_, str> {
+    if text.is_ascii() { text.into() } else { text.nfc().collect::<String>().into() }
+}
+
+/// The form in which macOS or Windows would compare `name`: without letter case, Unicode form,
+/// the characters that HFS+ ignores, an NTFS stream, or trailing dots and spaces.
+pub fn folded(name: &str) -> String {
+    let ignored = |c: &char| matches!(c, '\u{200c}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{206a}'..='\u{206f}' | '\u{feff}');
+    let name = name.split(':').next().unwrap_or(name);
+    let kept: String = name.nfc().filter(|c| !ignored(c)).collect();
+    kept.trim_end_matches(['.', ' ']).to_uppercase().to_lowercase()
+}
+
+/// Whether some system would open `name` as `.git` or as one of memsync's own folders.
+fn is_reserved_name(name: &str) -> bool {
+    if name.is_ascii() && !name.starts_with('.') && !name.contains('~') {
+        return false;
+    }
+    let name = folded(name);
+    let short_name = name
+        .split_once('~')
+        .is_some_and(|(stem, number)| matches!(stem, "git" | "memsyn") && number.parse::<u32>().is_ok());
+    short_name || matches!(name.as_str(), ".git" | ".memsync" | ".memsync-remote")
+}
+
+/// Why `path` cannot exist on Windows or macOS, if it cannot.
+pub fn unportable(path: &str) -> Option<&'static str> {
+    path.split('/').find_map(|name| {
+        let stem = name.split('.').next().unwrap_or(name).trim_end().to_ascii_uppercase();
+        let port = stem.strip_prefix("COM").or(stem.strip_prefix("LPT"));
+        if name.contains(['<', '>', ':', '"', '\\', '|', '?', '*']) {
+            Some("Windows allows none of < > : \" \\ | ? * in a name")
+        } else if name.ends_with(['.', ' ']) {
+            Some("Windows allows no dot or space at the end of a name")
+        } else if matches!(stem.as_str(), "CON" | "PRN" | "AUX" | "NUL" | "CONIN$" | "CONOUT$")
+            || port.is_some_and(|digit| digit.chars().count() == 1 && "123456789¹²³".contains(digit))
+        {
+            Some("Windows keeps this name for a device")
+        } else if name.len() > 255 {
+            Some("most disks allow at most 255 bytes in a name")
+        } else {
+            None
+        }
+    })
+}
+
+fn steers_terminal(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// `text` with every character that could steer a terminal spelled out, bar tabs and line feeds.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    let is_unsafe = |c: char| steers_terminal(c) && c != '\n' && c != '\t';
+    if !text.contains(is_unsafe) {
+        return text.into();
+    }
+    let mut safe = String::with_capacity(text.len());
+    for c in text.chars() {
+        if is_unsafe(c) { safe.extend(c.escape_default()) } else { safe.push(c) }
+    }
+    safe.into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn paths_that_escape_or_reach_private_folders_are_refused() {
+        let hostile = [
+            "",
+            "/a.md",
+            "a//b.md",
+            "../a.md",
+            "a/../b.md",
+            "./a.md",
+            "..\\a.md",
+            ".git/a.md",
+            ".GIT/a.md",
+            ".git./a.md",
+            ".git /a.md",
+            "GIT~1/a.md",
+            ".git::$INDEX_ALLOCATION/a.md",
+            ".g\u{200c}it/a.md",
+            "x\\.git\\a.md",
+            ".MemSync/a.md",
+            ".mem\u{17f}ync/a.md",
+            "MEMSYN~1/a.md",
+            "a\u{1b}[2J.md",
+            "a\n.md",
+            "a\u{9b}.md",
+            "a\u{202e}.md",
+        ];
+        for path in hostile {
+            assert_eq!(RelPath::new(path), Err(Obstacle::UnsafeName), "{path:?}");
+        }
+        for path in [".github/a.md", "git/a.md", "a~1.md", "-rf.md", "a\\b.md", "…/é.md", "👩\u{200d}💻.md"] {
+            assert_eq!(RelPath::new(path).unwrap().as_str(), path);
+        }
+    }
+
+    #[test]
+    fn depth_is_limited_to_64_folders() {
+        assert!(RelPath::new(&format!("{}a.md", "d/".repeat(64))).is_ok());
+        assert_eq!(RelPath::new(&format!("{}a.md", "d/".repeat(65))), Err(Obstacle::TooDeep));
+    }
+
+    #[test]
+    fn unportable_names_are_told_from_portable_ones() {
+        for path in ["why?.md", "a:b.md", "con.air.md", "dir./a.md", "LPT1.md", "it's \"so\".md"] {
+            assert!(unportable(path).is_some(), "{path}");
+        }
+        for path in ["-rf.md", "console.md", "com.md", "com10.md", "it's.md"] {
+            assert_eq!(unportable(path), None, "{path}");
+        }
+    }
+}

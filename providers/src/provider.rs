@@ -1,0 +1,168 @@
+//! The contract that every provider keeps. `conformance` tests it.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Content, Hash, Host, RelPath, Result, Scope};
+
+/// A place that holds files.
+///
+/// Every other method works on what the latest [`snapshot`](Provider::snapshot) saw. Version
+/// tokens (stat data, blob ids, revisions) stay inside the provider; callers name a version by
+/// its content.
+pub trait Provider: Send {
+    /// Lists what is in `scope`, and changes no file.
+    ///
+    /// With the anchor of an earlier contact it fails with `Gone`, `Replaced` or `Rewound` unless
+    /// this is the same place and it has only moved forward. Bytes that had to be read to learn
+    /// a hash go to the store, and so do those of every rival.
+    fn snapshot(&mut self, host: Host<'_>, scope: &dyn Scope, known: Option<&Anchor>) -> Result<Snapshot>;
+
+    /// Copies the files' bytes into the store. Each is answered, in order: `Done` if the store now
+    /// holds that content, `Stale` if the file has changed since the snapshot.
+    fn read(&mut self, host: Host<'_>, files: &[(RelPath, Content)]) -> Result<Vec<Outcome>>;
+
+    /// Makes the place exist and be recognisable, if it is not yet. Call it before `apply`.
+    fn establish(&mut self, host: Host<'_>) -> Result<()>;
+
+    /// Carries out each change whose expected version is still there, checked as part of the
+    /// write, and answers each in order. `Done` means durable. A file is at all times wholly old
+    /// or wholly new. After an error, any of the changes may have happened.
+    ///
+    /// No two changes of a batch name the same path, unless both dismiss.
+    fn apply(&mut self, host: Host<'_>, batch: &Batch<'_>) -> Result<Vec<Outcome>>;
+
+    /// Makes files that others wrote durable, so that the caller may rely on having seen them.
+    fn persist(&mut self, _files: &[RelPath]) -> Result<()> {
+        Ok(())
+    }
+
+    /// How to recognise this place, as of the last call. `None` until it is established.
+    fn anchor(&self) -> Option<Anchor>;
+}
+
+/// Which place this is, and how far it has come. The caller stores it without reading it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Anchor {
+    pub id: String,
+    pub position: String,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Snapshot {
+    /// The place does not exist yet; it reads as empty.
+    pub missing: bool,
+    pub entries: BTreeMap<RelPath, Entry>,
+    /// Further versions that claim a path: a twin file, a sync client's conflict copy, or an edit
+    /// that reached a file while it was being replaced. One may equal the entry itself.
+    pub rivals: BTreeMap<RelPath, Vec<Content>>,
+    /// Files in scope whose names cannot be a [`RelPath`]. These names are not safe to print.
+    pub refused: Vec<(String, Obstacle)>,
+    /// Files that the scope did not take, from folders that it entered. Not safe to print.
+    pub left_out: Vec<String>,
+}
+
+impl Snapshot {
+    /// Sets the entries. Two for one path are two spellings of it, and neither can be trusted.
+    pub(crate) fn set_entries(&mut self, mut entries: Vec<(RelPath, Entry)>) {
+        entries.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+        entries.dedup_by(|later, first| {
+            let clash = later.0 == first.0;
+            if clash {
+                first.1 = Entry::Unknown(Obstacle::NameClash);
+            }
+            clash
+        });
+        self.entries = entries.into_iter().collect();
+    }
+
+    pub fn file(&self, path: &str) -> Option<Content> {
+        match self.entries.get(path) {
+            Some(Entry::File(content)) => Some(*content),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Entry {
+    File(Content),
+    /// Something is here, but its content is not known. This covers all paths below it too.
+    Unknown(Obstacle),
+}
+
+/// Why one path cannot be read or written.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Obstacle {
+    #[error("is a link, which memsync does not follow")]
+    Link,
+    /// A submodule, a Google Doc, a pipe and the like.
+    #[error("is {0}, not an ordinary file")]
+    NotAFile(&'static str),
+    #[error("is larger than 64 MiB")]
+    TooLarge,
+    #[error("is more than 64 folders deep")]
+    TooDeep,
+    #[error("has a name that is not safe to use")]
+    UnsafeName,
+    #[error("has the same name as another, but for letter case or Unicode form")]
+    NameClash,
+    #[error("is blocked by a file, folder or link that is not synced")]
+    Obstructed,
+    #[error("cannot be read: {0}")]
+    Unreadable(String),
+    #[error("cannot be written: {0}")]
+    Unwritable(String),
+}
+
+pub struct Batch<'a> {
+    pub changes: &'a [Change],
+    /// Describes the changes, for places that keep a log.
+    pub message: &'a str,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Change {
+    /// Creates the file if `expected` is `None`, else replaces that version. Folders are made as needed.
+    Write {
+        path: RelPath,
+        expected: Option<Hash>,
+        content: Content,
+    },
+    Delete {
+        path: RelPath,
+        expected: Hash,
+    },
+    /// Gives a file another path, where nothing may be yet.
+    Move {
+        from: RelPath,
+        to: RelPath,
+        content: Content,
+    },
+    /// Removes the rivals of `path` that have this content.
+    Dismiss {
+        path: RelPath,
+        rival: Hash,
+    },
+}
+
+impl Change {
+    /// The path whose state the change sets.
+    pub fn path(&self) -> &RelPath {
+        match self {
+            Change::Write { path, .. }
+            | Change::Delete { path, .. }
+            | Change::Move { to: path, .. }
+            | Change::Dismiss { path, .. } => path,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    Done,
+    /// The place has changed since the snapshot. Take a new one and plan again.
+    Stale,
+    Failed(Obstacle),
+}

@@ -1,0 +1,139 @@
+//! The commands and their options. The doc comments are the help text.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand};
+use jiff::SignedDuration;
+
+/// Keeps a folder of Markdown notes in step between machines, and never loses an edit.
+#[derive(Parser)]
+#[command(name = "memsync", bin_name = "memsync", version, max_term_width = 100)]
+pub struct Cli {
+    /// Run as if started in this folder
+    #[arg(short = 'C', global = true, value_name = "DIR", help_heading = "Global options")]
+    pub folder: Option<PathBuf>,
+    /// Print one JSON object, for errors too
+    #[arg(long, global = true, help_heading = "Global options")]
+    pub json: bool,
+    /// Print only what needs attention
+    #[arg(short, long, global = true, help_heading = "Global options")]
+    pub quiet: bool,
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Send this folder's changes to a remote
+    Push {
+        #[command(flatten)]
+        transfer: Transfer,
+        /// Push to every remote, backups included
+        #[arg(long, conflicts_with_all = ["target", "remote"])]
+        all: bool,
+    },
+    /// Bring a remote's changes into this folder
+    Pull {
+        #[command(flatten)]
+        transfer: Transfer,
+        /// Merge files that were changed on both sides, where the edits do not meet
+        #[arg(long)]
+        merge: bool,
+    },
+    /// Pull, then push
+    Sync {
+        #[command(flatten)]
+        transfer: Transfer,
+        /// Merge files that were changed on both sides, where the edits do not meet
+        #[arg(long)]
+        merge: bool,
+    },
+    /// Show what is waiting, what needs you, and when each remote last worked
+    Status(Status),
+    /// Show how the files here differ from the remote's
+    Diff {
+        /// Files or folders; all by default
+        #[arg(value_name = "PATH")]
+        paths: Vec<String>,
+        #[command(flatten)]
+        remote: RemoteChoice,
+    },
+    /// Sync other files besides Markdown, or a note that a .gitignore leaves out
+    Include {
+        /// A file, a folder, or a wildcard in quotes such as '*.png'
+        #[arg(required = true, value_name = "PATTERN")]
+        patterns: Vec<String>,
+    },
+    /// Add, list, remove or reset remotes
+    #[command(subcommand)]
+    Remote(RemoteCommand),
+}
+
+#[derive(Args)]
+pub struct Transfer {
+    /// A saved name, or an address: a folder, a Git remote or drive:NAME
+    #[arg(value_name = "REMOTE")]
+    pub target: Option<String>,
+    #[arg(long, hide = true, conflicts_with = "target")]
+    pub remote: Option<String>,
+    /// Show what would happen, and change nothing
+    #[arg(short = 'n', long)]
+    pub dry_run: bool,
+    /// Also carry out deletions, which are held otherwise
+    #[arg(long)]
+    pub delete: bool,
+    /// Ask nothing, and go on with a copied workspace or the deletion of most files
+    #[arg(short, long)]
+    pub yes: bool,
+    /// Only this file, folder or wildcard; may be repeated
+    #[arg(long, value_name = "PATTERN")]
+    pub only: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct RemoteChoice {
+    /// Use this remote instead of the default one
+    #[arg(long, value_name = "NAME")]
+    pub remote: Option<String>,
+}
+
+#[derive(Args)]
+pub struct Status {
+    /// Contact no remote
+    #[arg(long)]
+    pub offline: bool,
+    /// Fail if some remote has had no complete push for this long, such as 36h or 7d
+    #[arg(long, value_name = "AGE", value_parser = crate::time::parse_duration)]
+    pub max_age: Option<SignedDuration>,
+    #[command(flatten)]
+    pub remote: RemoteChoice,
+}
+
+#[derive(Subcommand)]
+pub enum RemoteCommand {
+    /// Save a remote. The first is the default; later ones are backups
+    Add {
+        /// What to call it
+        name: String,
+        /// A folder, a Git remote or drive:NAME
+        address: String,
+        /// Carry only this file, folder or wildcard; may be repeated
+        #[arg(long, value_name = "PATTERN")]
+        only: Vec<String>,
+        /// Carry agents' messages and tasks, and no notes
+        #[arg(long, conflicts_with = "only")]
+        mailbox: bool,
+    },
+    /// Show the saved remotes
+    List,
+    /// Stop using a remote. No file is deleted, here or there
+    Remove {
+        /// The remote's name
+        name: String,
+    },
+    /// Accept a remote that has vanished, been replaced or gone back in time
+    Reset {
+        /// The remote's name
+        name: String,
+    },
+}

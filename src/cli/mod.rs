@@ -1,0 +1,102 @@
+//! The command line. Only this module and the MCP server print.
+
+mod args;
+mod output;
+mod remote;
+mod report;
+mod sync;
+mod terminal;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{CommandFactory, FromArgMatches};
+
+use self::args::{Cli, Command};
+use self::output::Output;
+use self::terminal::Terminal;
+use crate::sync::Direction;
+use crate::{Error, Result, Session, Workspace};
+
+/// The definition of the command line, for help pages and completions.
+pub fn command() -> clap::Command {
+    Cli::command()
+}
+
+/// Runs one command line, program name first.
+pub fn run(arguments: Vec<OsString>) -> ExitCode {
+    let parsed =
+        command().try_get_matches_from(&arguments).and_then(|matches| Ok((Cli::from_arg_matches(&matches)?, matches)));
+    let (cli, matches) = match parsed {
+        Ok(parsed) => parsed,
+        Err(error) => return refuse(&arguments, &error),
+    };
+    let names = std::iter::successors(matches.subcommand(), |(_, inner)| inner.subcommand());
+    let mut out = Output::new(names.map(|(name, _)| name).collect::<Vec<_>>().join(" "), cli.json, cli.quiet);
+    let context =
+        Context { folder: cli.folder.unwrap_or_else(|| ".".into()), terminal: Terminal::new(cli.json, cli.quiet) };
+    let result = dispatch(cli.command, &context, &mut out);
+    context.terminal.clear();
+    if let Err(error) = result {
+        out.fail(&error);
+    }
+    out.finish()
+}
+
+fn dispatch(command: Command, context: &Context, out: &mut Output) -> Result<()> {
+    match command {
+        Command::Push { transfer, all } => sync::transfer(context, out, Direction::Push, &transfer, all, false),
+        Command::Pull { transfer, merge } => sync::transfer(context, out, Direction::Pull, &transfer, false, merge),
+        Command::Sync { transfer, merge } => sync::transfer(context, out, Direction::Sync, &transfer, false, merge),
+        Command::Status(status) => sync::status(context, out, &status),
+        Command::Diff { paths, remote } => sync::diff(context, out, &paths, remote.remote.as_deref()),
+        Command::Include { patterns } => sync::include(context, out, &patterns),
+        Command::Remote(command) => remote::run(context, out, command),
+    }
+}
+
+/// Answers a command line that did not parse, or that asked for help.
+fn refuse(arguments: &[OsString], error: &clap::Error) -> ExitCode {
+    if !error.use_stderr() {
+        return ExitCode::from(output::after_printing(error.print(), 0));
+    }
+    let text = memsync_providers::git::redact(&error.render().to_string());
+    let mut out = Output::new(String::new(), arguments.iter().any(|argument| argument == "--json"), false);
+    let (message, usage) = text.trim().split_once("\n\n").unwrap_or((&text, ""));
+    out.fail(&match message.strip_prefix("error: ") {
+        Some(message) => Error::usage(message).detail(usage),
+        None => Error::usage("a command is needed").detail(text.trim()),
+    });
+    out.finish()
+}
+
+/// What every command starts from.
+struct Context {
+    folder: PathBuf,
+    terminal: Terminal,
+}
+
+impl Context {
+    fn workspace(&self) -> Result<Workspace> {
+        Workspace::find(&self.folder)
+    }
+
+    /// Runs `work` under the workspace's lock, which is let go before anything is printed.
+    fn session<T>(
+        &self,
+        workspace: &Workspace,
+        dry_run: bool,
+        out: &mut Output,
+        work: impl FnOnce(&mut Session<'_>, &mut Output) -> Result<T>,
+    ) -> Result<T> {
+        let mut session = if dry_run {
+            Session::preview(workspace, &self.terminal)?
+        } else {
+            Session::open(workspace, &self.terminal)?
+        };
+        let result = work(&mut session, out);
+        session.take_notices().into_iter().for_each(|notice| out.warn(notice));
+        result
+    }
+}

@@ -1,0 +1,210 @@
+//! Collects a command's answer, and prints it as text or as one JSON object.
+//!
+//! All text passes through here, so that nothing from a file or a remote can steer the terminal.
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use anstyle::{AnsiColor, Style};
+use memsync_providers::printable;
+use serde::Serialize;
+use serde_json::{Map, Value, json};
+
+use crate::{Error, ErrorKind};
+
+/// Rises when a field is removed or changes its meaning.
+const SCHEMA: u32 = 1;
+
+pub const PLAIN: Style = Style::new();
+pub const BOLD: Style = Style::new().bold();
+pub const DIM: Style = Style::new().dimmed();
+pub const RED: Style = AnsiColor::Red.on_default();
+pub const GREEN: Style = AnsiColor::Green.on_default();
+pub const YELLOW: Style = AnsiColor::Yellow.on_default();
+pub const CYAN: Style = AnsiColor::Cyan.on_default();
+
+/// Styled lines, safe to print.
+#[derive(Default)]
+pub struct Text(String);
+
+impl Text {
+    pub fn part(&mut self, style: Style, text: impl AsRef<str>) -> &mut Text {
+        self.0 += &format!("{style}{}{style:#}", printable(text.as_ref()));
+        self
+    }
+
+    pub fn styled(&mut self, style: Style, line: impl AsRef<str>) -> &mut Text {
+        self.part(style, line).0.push('\n');
+        self
+    }
+
+    pub fn line(&mut self, line: impl AsRef<str>) -> &mut Text {
+        self.styled(PLAIN, line)
+    }
+
+    /// Starts a paragraph.
+    pub fn heading(&mut self, style: Style, line: impl AsRef<str>) -> &mut Text {
+        if !self.0.is_empty() {
+            self.0.push('\n');
+        }
+        self.styled(style, line)
+    }
+
+    pub fn hint(&mut self, hint: impl AsRef<str>) -> &mut Text {
+        self.part(CYAN.bold(), "Hint:").line(format!(" {}", hint.as_ref()))
+    }
+
+    pub fn error(&mut self, error: &Error) {
+        self.part(RED.bold(), "Error:").line(format!(" {}", error.message));
+        for line in error.detail.iter().flat_map(|detail| detail.lines()) {
+            self.styled(DIM, format!("  {line}").trim_end());
+        }
+        if let Some(hint) = hint_for(error) {
+            self.hint(hint);
+        }
+    }
+
+    pub fn print(&self) -> io::Result<()> {
+        anstream::stdout().lock().write_all(self.0.as_bytes())
+    }
+
+    pub fn print_to_stderr(&self) -> io::Result<()> {
+        anstream::stderr().lock().write_all(self.0.as_bytes())
+    }
+}
+
+pub struct Output {
+    command: String,
+    pub is_json: bool,
+    pub is_quiet: bool,
+    exit: u8,
+    stdout: Text,
+    stderr: Text,
+    /// Takes what `-q` leaves out.
+    unheard: Text,
+    fields: Map<String, Value>,
+    warnings: Vec<String>,
+}
+
+impl Output {
+    pub fn new(command: String, is_json: bool, is_quiet: bool) -> Output {
+        Output {
+            command,
+            is_json,
+            is_quiet,
+            exit: 0,
+            stdout: Text::default(),
+            stderr: Text::default(),
+            unheard: Text::default(),
+            fields: Map::new(),
+            warnings: Vec::new(),
+        }
+    }
+
+    /// For what needs attention, and for the answer itself of a command that only reads.
+    pub fn always(&mut self) -> &mut Text {
+        &mut self.stdout
+    }
+
+    /// For what `-q` leaves out.
+    pub fn info(&mut self) -> &mut Text {
+        if self.is_quiet { &mut self.unheard } else { &mut self.stdout }
+    }
+
+    pub fn warn(&mut self, warning: String) {
+        self.stderr.part(YELLOW.bold(), "Note:").line(format!(" {warning}"));
+        self.warnings.push(warning);
+    }
+
+    /// Sets one field of the JSON answer.
+    pub fn field(&mut self, name: &str, value: impl Serialize) {
+        if self.is_json {
+            self.fields.insert(name.into(), json!(value));
+        }
+    }
+
+    /// Makes all fields of `value` fields of the JSON answer.
+    pub fn fields(&mut self, value: impl Serialize) {
+        if let Some(Value::Object(fields)) = self.is_json.then(|| json!(value)) {
+            self.fields.extend(fields);
+        }
+    }
+
+    pub fn needs_person(&mut self, is_needed: bool) {
+        self.exit = self.exit.max(is_needed.into());
+    }
+
+    /// Records an error. Of several, the one with the highest exit code is the JSON answer's.
+    pub fn fail(&mut self, error: &Error) {
+        self.stderr.error(error);
+        if exit_code(error.kind) > self.exit || !self.fields.contains_key("error") {
+            self.field("error", with_hint(error));
+        }
+        self.exit = self.exit.max(exit_code(error.kind));
+    }
+
+    /// Prints what there is so far, for a command that goes on.
+    pub fn flush(&mut self) -> io::Result<()> {
+        let (stdout, stderr) = (std::mem::take(&mut self.stdout), std::mem::take(&mut self.stderr));
+        self.unheard = Text::default();
+        if self.is_json { Ok(()) } else { stdout.print().and(stderr.print_to_stderr()) }
+    }
+
+    pub fn finish(mut self) -> ExitCode {
+        let printed = if self.is_json {
+            let mut answer =
+                json!({ "schema": SCHEMA, "command": self.command, "exit": self.exit, "warnings": self.warnings });
+            answer.as_object_mut().into_iter().for_each(|answer| answer.append(&mut self.fields));
+            writeln!(io::stdout().lock(), "{}", json_text(&answer))
+        } else {
+            self.flush()
+        };
+        ExitCode::from(after_printing(printed, self.exit))
+    }
+}
+
+/// JSON leaves DEL, the C1 controls and the direction marks raw, and terminals obey them.
+fn json_text(value: &Value) -> String {
+    let text = value.to_string();
+    if printable(&text).len() == text.len() {
+        return text;
+    }
+    let escaped = |c: char| {
+        if printable(c.encode_utf8(&mut [0; 4])).len() == c.len_utf8() {
+            c.to_string()
+        } else {
+            format!("\\u{:04x}", u32::from(c))
+        }
+    };
+    text.chars().map(escaped).collect()
+}
+
+/// A reader that closed the pipe has all that it wanted.
+pub fn after_printing(printed: io::Result<()>, exit: u8) -> u8 {
+    match printed {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => exit.max(3),
+        _ => exit,
+    }
+}
+
+fn exit_code(kind: ErrorKind) -> u8 {
+    match kind {
+        ErrorKind::NeedsPerson => 1,
+        ErrorKind::Usage | ErrorKind::NoWorkspace => 2,
+        ErrorKind::SignInNeeded => 4,
+        _ => 3,
+    }
+}
+
+fn hint_for(error: &Error) -> Option<&str> {
+    error.hint.as_deref().or(match error.kind {
+        ErrorKind::DiskFull => Some("Free some space and run the command again. Nothing was lost."),
+        ErrorKind::Busy => Some("Try again when the other run has finished."),
+        ErrorKind::DamagedState => Some("`memsync doctor` sets the damaged state aside. Your notes are not affected."),
+        _ => None,
+    })
+}
+
+pub fn with_hint(error: &Error) -> Error {
+    Error { hint: hint_for(error).map(String::from), ..error.clone() }
+}

@@ -1,0 +1,392 @@
+//! A report in the user's words.
+
+use anstyle::Style;
+use similar::{ChangeTag, TextDiff};
+
+use super::output::{BOLD, CYAN, DIM, GREEN, Output, PLAIN, RED, Text, YELLOW};
+use crate::sync::{Conflict, ConflictKind, Diff, Direction, Edit, FileChange, Held, LeftOut, Report};
+use crate::text::{count, shell_word};
+use crate::{Role, Side, Workspace};
+
+/// How many files a list of things that went well names.
+const LIST_LENGTH: usize = 50;
+/// How many conflicts are shown with their diffs.
+const DIFFS: usize = 20;
+
+pub fn there(report: &Report) -> &'static str {
+    crate::address::there(report.remote.provider)
+}
+
+fn place(side: Side, there: &str) -> &str {
+    if side == Side::Here { "here" } else { there }
+}
+
+pub fn list(text: &mut Text, items: impl ExactSizeIterator<Item = String>, limit: usize) {
+    let rest = items.len().saturating_sub(limit);
+    items.take(limit).for_each(|item| _ = text.line(format!("  {item}")));
+    if rest > 0 {
+        text.styled(DIM, format!("  and {rest} more"));
+    }
+}
+
+pub fn edit_word(edit: &Edit) -> &'static str {
+    match edit {
+        Edit::New => "new",
+        Edit::Changed => "changed",
+        Edit::Renamed { .. } => "renamed",
+        Edit::Deleted => "deleted",
+        Edit::Emptied => "emptied",
+    }
+}
+
+fn changes(text: &mut Text, heading: String, changes: &[FileChange], limit: usize) {
+    if changes.is_empty() {
+        return;
+    }
+    let line = |change: &FileChange| match &change.edit {
+        Edit::Renamed { from } => format!("{:<9} {from} -> {}", edit_word(&change.edit), change.path),
+        edit => format!("{:<9} {}", edit_word(edit), change.path),
+    };
+    list(text.heading(BOLD, heading), changes.iter().map(line), limit);
+}
+
+pub fn held_list(text: &mut Text, held: &[Held], there: &str) {
+    let line = |held: &Held| {
+        format!(
+            "{}   {} {}, kept {}",
+            held.path,
+            edit_word(&held.edit),
+            place(held.side, there),
+            place(held.side.other(), there)
+        )
+    };
+    list(
+        text.heading(YELLOW.bold(), format!("{} held.", count(held.len(), "deletion"))),
+        held.iter().map(line),
+        usize::MAX,
+    );
+}
+
+/// What a first transfer is about to do.
+pub fn preview(text: &mut Text, report: &Report) {
+    let address = &report.remote.address;
+    text.line(format!("This folder has not synced with {address} before."));
+    changes(text, format!("{} will go to {address}", count(report.to_push.len(), "file")), &report.to_push, 10);
+    changes(text, format!("{} will come here", count(report.to_pull.len(), "file")), &report.to_pull, 10);
+    if !report.conflicts.is_empty() {
+        text.heading(
+            BOLD,
+            format!(
+                "{} with another text on each side will be left as they are",
+                count(report.conflicts.len(), "file")
+            ),
+        );
+        list(text, report.conflicts.iter().map(|conflict| conflict.path.to_string()), 10);
+    }
+}
+
+pub fn conflict_words(kind: ConflictKind, there: &str) -> String {
+    match kind {
+        ConflictKind::BothChanged => format!("changed here and {there}"),
+        ConflictKind::BothCreated => format!("different here and {there}, with no earlier version in common"),
+        ConflictKind::DeletedHere => format!("deleted here, changed {there}"),
+        ConflictKind::DeletedThere => format!("changed here, deleted {there}"),
+        ConflictKind::FileAndFolder => "a file on one side, a folder on the other".into(),
+        ConflictKind::Twins => "more than one version claims this name".into(),
+    }
+}
+
+pub fn conflict(text: &mut Text, conflict: &Conflict, there: &str) {
+    let merges = if conflict.merges_cleanly { "; merges cleanly" } else { "" };
+    text.part(BOLD, format!("  {}", conflict.path)).line(format!(
+        "   {}{merges}{}",
+        conflict_words(conflict.kind, there),
+        diff_remark(&conflict.diff)
+    ));
+}
+
+pub fn diff_remark(diff: &Diff) -> &'static str {
+    if diff.line_endings_only {
+        "; differs only in line endings or encoding"
+    } else if diff.binary {
+        "; not text, so no diff"
+    } else {
+        ""
+    }
+}
+
+/// A unified diff in colour. Where lines were replaced one for one, the changed words stand out.
+pub fn diff(text: &mut Text, diff: &Diff, indent: &str) {
+    let lines: Vec<&str> = diff.text.lines().collect();
+    let (labels, mut rest) = lines.split_at(lines.len().min(2));
+    labels.iter().for_each(|label| _ = text.styled(BOLD, format!("{indent}{label}")));
+    while let Some(line) = rest.first() {
+        let removed = rest.iter().take_while(|line| line.starts_with('-')).count();
+        let added = rest[removed..].iter().take_while(|line| line.starts_with('+')).count();
+        if removed + added == 0 {
+            text.styled(if line.starts_with('@') { CYAN } else { PLAIN }, format!("{indent}{line}"));
+        }
+        let (old, new) = rest[..removed + added].split_at(removed);
+        for (lines, partners, style) in [(old, new, RED), (new, old, GREEN)] {
+            for (index, line) in lines.iter().enumerate() {
+                changed_line(text.part(PLAIN, indent), line, partners.get(index).copied(), style);
+            }
+        }
+        rest = &rest[(removed + added).max(1)..];
+    }
+}
+
+fn changed_line(text: &mut Text, line: &str, partner: Option<&str>, style: Style) {
+    let is_coloured = anstream::stdout().current_choice() != anstream::ColorChoice::Never;
+    let words = partner
+        .filter(|partner| is_coloured && line.len() + partner.len() < 4000)
+        .map(|partner| TextDiff::from_words(&line[1..], &partner[1..]));
+    // Lines with little in common were replaced, not edited.
+    let Some(words) = words.filter(|words| words.ratio() > 0.5) else {
+        text.styled(style, line);
+        return;
+    };
+    text.part(style, &line[..1]);
+    for word in words.iter_all_changes().filter(|word| word.tag() != ChangeTag::Insert) {
+        text.part(if word.tag() == ChangeTag::Equal { style } else { style.invert() }, word.value());
+    }
+    text.line("");
+}
+
+/// Writes the report of a transfer, or of `status` if there is no direction.
+pub struct Writer<'a> {
+    pub report: &'a Report,
+    pub workspace: &'a Workspace,
+    pub direction: Option<Direction>,
+}
+
+impl Writer<'_> {
+    pub fn write(&self, out: &mut Output) {
+        out.needs_person(self.report.needs_person());
+        if out.is_json {
+            return;
+        }
+        self.done(out.info());
+        self.waiting(out.info());
+        self.held(out.always());
+        self.conflicts(out.always());
+        self.skipped(out);
+        for notice in &self.report.notices {
+            out.info().part(YELLOW.bold(), "Note:").line(format!(" {notice}"));
+        }
+        self.report.left_out.iter().for_each(|left_out| self.left_out(out.info(), left_out));
+    }
+
+    /// A transfer command for this remote, in backticks.
+    fn command(&self, verb: &str, options: &str) -> String {
+        let remote = &self.report.remote;
+        let name = if remote.role == Role::Default { "" } else { &remote.name };
+        format!(
+            "`{}`",
+            ["memsync", verb, name, options].into_iter().filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ")
+        )
+    }
+
+    /// Any other command for this remote.
+    fn other_command(&self, words: &str) -> String {
+        let remote = &self.report.remote;
+        if remote.role == Role::Default {
+            format!("`memsync {words}`")
+        } else {
+            format!("`memsync {words} --remote {}`", remote.name)
+        }
+    }
+
+    fn typed(&self, path: &str) -> String {
+        shell_word(&self.workspace.typed(path))
+    }
+
+    fn done(&self, text: &mut Text) {
+        let (report, address) = (self.report, &self.report.remote.address);
+        let (pulled, merged, pushed) =
+            if report.dry_run { ("Would pull", "Would merge", "Would push") } else { ("Pulled", "Merged", "Pushed") };
+        let limit = if report.dry_run { usize::MAX } else { LIST_LENGTH };
+        changes(text, format!("{pulled} {} from {address}", count(report.pulled.len(), "file")), &report.pulled, limit);
+        if !report.merged.is_empty() {
+            list(
+                text.heading(
+                    BOLD,
+                    format!("{merged} the edits of both sides in {}", count(report.merged.len(), "file")),
+                ),
+                report.merged.iter().map(ToString::to_string),
+                limit,
+            );
+        }
+        changes(text, format!("{pushed} {} to {address}", count(report.pushed.len(), "file")), &report.pushed, limit);
+        if report.pulled.len() + report.merged.len() + report.pushed.len() > 0 || report.needs_person() {
+            return;
+        }
+        let is_settled = report.to_push.len() + report.to_pull.len() + report.held.len() == 0;
+        match self.direction {
+            Some(Direction::Push) => text.heading(PLAIN, format!("Nothing to push to {address}.")),
+            Some(Direction::Pull) => text.heading(PLAIN, format!("Nothing to pull from {address}.")),
+            _ if is_settled => text.heading(PLAIN, format!("Everything is in step with {address}.")),
+            _ => text,
+        };
+    }
+
+    fn waiting(&self, text: &mut Text) {
+        for (waiting, verb) in [(&self.report.to_push, "push"), (&self.report.to_pull, "pull")] {
+            if !waiting.is_empty() {
+                let limit = if self.direction.is_some() { 10 } else { LIST_LENGTH };
+                changes(text, format!("{} to {verb}", count(waiting.len(), "file")), waiting, limit);
+                text.hint(format!(
+                    "{} {} them.",
+                    self.command(verb, ""),
+                    if verb == "push" { "sends" } else { "fetches" }
+                ));
+            }
+        }
+    }
+
+    fn held(&self, text: &mut Text) {
+        let (report, there) = (self.report, there(self.report));
+        if !report.held.is_empty() {
+            held_list(text, &report.held, there);
+        }
+        for side in Side::BOTH {
+            let Some(first) = report.held.iter().find(|held| held.side == side) else { continue };
+            let (verb, keep) = if side == Side::Here { ("push", "--theirs") } else { ("pull", "--mine") };
+            match report.vanished.iter().find(|vanished| vanished.side == side) {
+                Some(vanished) => {
+                    let way_back = if side == Side::Here {
+                        "`memsync restore .` brings them back".into()
+                    } else {
+                        format!("{} and a push put them back", self.other_command("resolve . --mine"))
+                    };
+                    text.styled(
+                        RED.bold(),
+                        format!(
+                            "{} of {} files are gone {} at once, which looks like an accident.",
+                            vanished.gone,
+                            vanished.tracked,
+                            place(side, there)
+                        ),
+                    );
+                    text.hint(format!("{way_back}. If you meant it, run {}.", self.command(verb, "--delete --yes")))
+                }
+                None => text.hint(format!(
+                    "{} deletes {} too; {} keeps a file.",
+                    self.command(verb, "--delete"),
+                    place(side.other(), there),
+                    self.other_command(&format!("resolve {} {keep}", self.typed(&first.path)))
+                )),
+            };
+        }
+        if let Some(first) = report.changed_on_backup.first() {
+            text.heading(
+                RED.bold(),
+                format!(
+                    "{} changed or deleted on the backup {}, where only this folder should write.",
+                    count(report.changed_on_backup.len(), "file"),
+                    report.remote.address
+                ),
+            );
+            list(text, report.changed_on_backup.iter().map(ToString::to_string), usize::MAX);
+            let overwrite = self.other_command(&format!("resolve {} --mine", self.typed(first)));
+            text.hint(format!(
+                "{} takes the backup's version; {overwrite} lets the next push replace it.",
+                self.command("pull", "")
+            ));
+        }
+    }
+
+    fn conflicts(&self, text: &mut Text) {
+        let conflicts = &self.report.conflicts;
+        if conflicts.is_empty() {
+            return;
+        }
+        text.heading(RED.bold(), format!("{}. Both versions are untouched.", count(conflicts.len(), "conflict")));
+        for (index, one) in conflicts.iter().enumerate() {
+            conflict(text, one, there(self.report));
+            if index < DIFFS && self.direction.is_some() {
+                diff(text, &one.diff, "    ");
+                if one.diff.is_cut {
+                    text.styled(
+                        DIM,
+                        format!(
+                            "    … {} shows the rest",
+                            self.other_command(&format!("diff {}", self.typed(&one.path)))
+                        ),
+                    );
+                }
+            }
+        }
+        let look = if self.direction.is_none() || conflicts.len() > DIFFS {
+            format!("{} shows the differences; ", self.other_command("diff"))
+        } else {
+            String::new()
+        };
+        let merge = if conflicts.iter().any(|conflict| conflict.merges_cleanly) {
+            format!("{} keeps both edits; ", self.command("pull", "--merge"))
+        } else {
+            String::new()
+        };
+        text.hint(format!("{look}{merge}{} lets you choose.", self.other_command("resolve")));
+    }
+
+    fn skipped(&self, out: &mut Output) {
+        for needs_person in [true, false] {
+            let skipped: Vec<_> =
+                self.report.skipped.iter().filter(|skipped| skipped.needs_person == needs_person).collect();
+            if skipped.is_empty() {
+                continue;
+            }
+            let (text, style) = if needs_person { (out.always(), RED.bold()) } else { (out.info(), YELLOW) };
+            text.heading(style, format!("Skipped {}, left as they are on both sides.", count(skipped.len(), "path")));
+            let lines = skipped.iter().map(|skipped| {
+                format!("{}   {}: {}", skipped.path, place(skipped.side, there(self.report)), skipped.reason)
+            });
+            list(text, lines, if needs_person { usize::MAX } else { 10 });
+            if needs_person {
+                text.hint(format!(
+                    "Remove the cause and run {} again, or put the path in .memsyncignore.",
+                    self.command("sync", "")
+                ));
+            }
+        }
+    }
+
+    fn left_out(&self, text: &mut Text, left_out: &LeftOut) {
+        if let Some(first) = left_out.gitignored.first() {
+            list(
+                text.heading(
+                    YELLOW,
+                    format!("Not synced, because of a .gitignore: {}", count(left_out.gitignored.len(), "file")),
+                ),
+                left_out.gitignored.iter().cloned(),
+                10,
+            );
+            text.hint(format!("`memsync include {}` adds one.", self.typed(first)));
+        }
+        if !left_out.still_there.is_empty() {
+            text.heading(
+                YELLOW,
+                format!(
+                    "No longer synced, but still {}: {}",
+                    there(self.report),
+                    count(left_out.still_there.len(), "file")
+                ),
+            );
+            list(text, left_out.still_there.iter().map(ToString::to_string), 10);
+        }
+        let others = [(left_out.other_here, "here"), (left_out.other_there, there(self.report))];
+        let others: Vec<_> = others
+            .iter()
+            .filter(|(number, _)| *number > 0)
+            .map(|(number, place)| format!("{} {place}", count(*number, "file")))
+            .collect();
+        if !others.is_empty() {
+            text.heading(DIM, format!("Not synced, because not Markdown: {}.", others.join(" and ")));
+            text.hint(format!(
+                "`memsync include {}` adds such files.",
+                left_out.common_pattern.as_deref().map_or("PATTERN".into(), shell_word)
+            ));
+        }
+    }
+}

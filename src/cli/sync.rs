@@ -1,0 +1,155 @@
+//! `push`, `pull`, `sync`, `status`, `diff` and `include`.
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use super::args::{Status, Transfer};
+use super::output::{BOLD, Output, RED, with_hint};
+use super::{Context, remote, report};
+use crate::sync::{Direction, Edit, Options, Report};
+use crate::{Error, Remote, Result, Role, Session, Side, Workspace};
+
+pub fn transfer(
+    context: &Context,
+    out: &mut Output,
+    direction: Direction,
+    arguments: &Transfer,
+    all: bool,
+    merge: bool,
+) -> Result<()> {
+    let target = arguments.target.as_deref().or(arguments.remote.as_deref());
+    let workspace =
+        if target.is_some() { Workspace::nearest_or_here(&context.folder)? } else { context.workspace()? };
+    let options = Options {
+        delete: arguments.delete.then_some(true),
+        merge: merge.then_some(true),
+        yes: arguments.yes,
+        only: workspace.patterns(&arguments.only)?,
+        background: false,
+    };
+    context.session(&workspace, arguments.dry_run, out, |session, out| {
+        let remotes = match target {
+            Some(_) => vec![session.remote(target)?],
+            None if all && !session.remotes()?.is_empty() => session.remotes()?,
+            None => session.usual_remotes()?,
+        };
+        for_each_remote(session, out, &remotes, Some(direction), |session, remote| {
+            session.transfer(remote, direction, &options)
+        })
+    })
+}
+
+/// One remote's failure does not keep the others from their turn.
+pub fn for_each_remote(
+    session: &mut Session<'_>,
+    out: &mut Output,
+    remotes: &[Remote],
+    direction: Option<Direction>,
+    mut work: impl FnMut(&mut Session<'_>, &Remote) -> Result<Report>,
+) -> Result<()> {
+    let mut answers: Vec<Value> = Vec::new();
+    for remote in remotes {
+        match work(session, remote) {
+            Ok(report) => {
+                report::Writer { report: &report, workspace: session.workspace(), direction }.write(out);
+                if report.first_contact && !report.dry_run && !report.pushed.is_empty() {
+                    remote::explain_new(out.info(), &report.remote);
+                }
+                answers.extend(out.is_json.then(|| json!(report)));
+            }
+            Err(error) => {
+                out.fail(&error);
+                answers.push(json!({ "remote": session.describe(remote)?, "error": with_hint(&error) }));
+            }
+        }
+    }
+    out.field("reports", answers);
+    Ok(())
+}
+
+pub fn status(context: &Context, out: &mut Output, arguments: &Status) -> Result<()> {
+    context.session(&context.workspace()?, false, out, |session, out| {
+        let chosen = arguments.remote.remote.as_deref().map(|name| session.saved_remote(name)).transpose()?;
+        let remotes = chosen.clone().map_or_else(|| session.remotes(), |remote| Ok(vec![remote]))?;
+        let compared: Vec<_> =
+            remotes.iter().filter(|remote| chosen.is_some() || remote.role != Role::Backup).cloned().collect();
+        for_each_remote(session, out, &compared, None, |session, remote| session.status(remote, arguments.offline))?;
+
+        let described: Vec<_> = remotes.iter().map(|remote| session.describe(remote)).collect::<Result<_>>()?;
+        remote::list(out.info(), &described);
+        let is_old = |time: Option<Timestamp>| {
+            arguments.max_age.is_some_and(|age| time.is_none_or(|time| Timestamp::now().duration_since(time) > age))
+        };
+        let overdue: Vec<_> =
+            described.iter().filter(|remote| remote.role != Role::Mailbox && is_old(remote.health.last_push)).collect();
+        for remote in &overdue {
+            let since = remote.health.last_push.map_or("has never had a complete push".into(), |time| {
+                format!("had its last complete push {}", crate::time::ago(time))
+            });
+            let cause = remote
+                .health
+                .failure
+                .as_ref()
+                .filter(|_| remote.health.is_failing())
+                .map(|cause| format!(" The last run failed: {cause}."));
+            out.always()
+                .heading(RED.bold(), format!("{} {since}.{}", remote.address, cause.unwrap_or_default()))
+                .hint(format!("`memsync push {}` tries now.", remote.name));
+        }
+        out.needs_person(!overdue.is_empty());
+        out.field("overdue", overdue.iter().map(|remote| &remote.name).collect::<Vec<_>>());
+        out.field("remotes", &described);
+        out.field("workspace", session.workspace().root().to_string_lossy());
+        if described.is_empty() && arguments.max_age.is_some() {
+            return Err(Error::new(
+                crate::ErrorKind::NeedsPerson,
+                "this workspace has no remote, so nothing is backed up",
+            )
+            .hint("Run `memsync push ADDRESS`."));
+        }
+        Ok(())
+    })
+}
+
+pub fn diff(context: &Context, out: &mut Output, paths: &[String], remote: Option<&str>) -> Result<()> {
+    let workspace = context.workspace()?;
+    let paths: Vec<_> = paths.iter().map(|path| workspace.locate(path)).collect::<Result<_>>()?;
+    context.session(&workspace, false, out, |session, out| {
+        let remote = session.chosen_remote(remote)?;
+        let (files, there) = (session.diff(&remote, &paths)?, remote.address.there());
+        for file in files.iter().filter(|_| !out.is_json).collect::<Vec<_>>() {
+            let place = if file.side == Some(Side::Here) { "here" } else { there };
+            let what = match (&file.edit, file.conflict) {
+                (Some(Edit::Renamed { from }), _) => format!("renamed {place} from {from}"),
+                (Some(edit), _) => format!("{} {place}", report::edit_word(edit)),
+                (None, kind) => {
+                    kind.map(|kind| format!("conflict: {}", report::conflict_words(kind, there))).unwrap_or_default()
+                }
+            };
+            report::diff(
+                out.always().heading(BOLD, format!("{}   {what}{}", file.path, report::diff_remark(&file.diff))),
+                &file.diff,
+                "",
+            );
+        }
+        if files.is_empty() {
+            out.info().line(format!("No differences from {}.", remote.address));
+        }
+        out.field("files", &files);
+        Ok(())
+    })
+}
+
+pub fn include(context: &Context, out: &mut Output, typed: &[String]) -> Result<()> {
+    let workspace = context.workspace()?;
+    let patterns: Vec<_> = typed.iter().map(|pattern| workspace.locate_pattern(pattern)).collect::<Result<_>>()?;
+    context.session(&workspace, false, out, |session, out| {
+        session.include(&patterns)?;
+        out.info().line(format!("From now on, this folder also syncs {}.", patterns.join(", ")));
+        out.info()
+            .hint("`memsync push` sends such files. Run the same `include` on each machine that should get them.");
+        out.field("added", &patterns);
+        out.field("include", &session.config().include);
+        Ok(())
+    })
+}

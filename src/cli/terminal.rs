@@ -1,0 +1,139 @@
+//! The progress bar and the questions, both on stderr and only on a terminal.
+
+use std::io::{self, IsTerminal};
+use std::sync::OnceLock;
+use std::time::{Duration, Instant};
+
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+use memsync_providers::IoContext;
+
+use super::output::{BOLD, Text, YELLOW};
+use super::report;
+use crate::sync::Held;
+use crate::text::count;
+use crate::{FirstContact, FirstContactAnswer, Frontend, Result};
+
+/// A run shorter than this shows no bar.
+const BAR_DELAY: Duration = Duration::from_millis(300);
+
+pub struct Terminal {
+    is_attended: bool,
+    bar: Option<ProgressBar>,
+    first_stage: OnceLock<Instant>,
+}
+
+impl Terminal {
+    pub fn new(is_json: bool, is_quiet: bool) -> Terminal {
+        let is_shown = io::stderr().is_terminal();
+        Terminal {
+            is_attended: is_shown && io::stdin().is_terminal() && !is_json,
+            bar: (is_shown && !is_quiet).then(ProgressBar::hidden),
+            first_stage: OnceLock::new(),
+        }
+    }
+
+    /// Takes the bar off the screen, until there is progress again.
+    pub fn clear(&self) {
+        if let Some(bar) = &self.bar {
+            bar.finish_and_clear();
+            bar.set_draw_target(ProgressDrawTarget::hidden());
+        }
+    }
+
+    pub fn show(&self, text: &Text) -> Result<()> {
+        self.clear();
+        text.print_to_stderr().cannot("write to", "the terminal")
+    }
+
+    /// Reads one line. The end of input cancels.
+    pub fn ask(&self, question: &str) -> Result<String> {
+        self.show(Text::default().part(BOLD, question).part(BOLD, " "))?;
+        let mut answer = String::new();
+        if io::stdin().read_line(&mut answer).cannot("read from", "the terminal")? == 0 {
+            return Err(crate::Error::new(crate::ErrorKind::NeedsPerson, "cancelled"));
+        }
+        Ok(answer.trim().into())
+    }
+
+    pub fn confirm(&self, question: &str, default: bool) -> Result<bool> {
+        loop {
+            match self.ask(&format!("{question} {}", if default { "[Y/n]" } else { "[y/N]" }))?.to_lowercase().as_str()
+            {
+                "" => return Ok(default),
+                "y" | "yes" => return Ok(true),
+                "n" | "no" => return Ok(false),
+                _ => {}
+            }
+        }
+    }
+}
+
+impl Frontend for Terminal {
+    fn is_attended(&self) -> bool {
+        self.is_attended
+    }
+
+    fn stage(&self, name: &str, total: Option<usize>) {
+        let Some(bar) = &self.bar else { return };
+        self.first_stage.get_or_init(Instant::now);
+        self.clear();
+        let template = if total.is_some() {
+            "{msg} {wide_bar} {pos}/{len} files, {eta} left"
+        } else {
+            "{msg} {spinner} {pos} files"
+        };
+        bar.set_style(ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar()));
+        bar.reset();
+        bar.set_length(total.unwrap_or_default() as u64);
+        bar.set_message(name.to_owned());
+    }
+
+    // The bar is drawn only on progress, so that it never paints over Git's password prompt.
+    fn tick(&self) {
+        let Some(bar) = &self.bar else { return };
+        if bar.is_hidden() && self.first_stage.get().is_some_and(|start| start.elapsed() > BAR_DELAY) {
+            bar.set_draw_target(ProgressDrawTarget::stderr());
+        }
+        bar.inc(1);
+    }
+
+    fn first_contact(&self, preview: &FirstContact) -> Result<FirstContactAnswer> {
+        if preview.attachments > 0 {
+            let question = format!(
+                "This is an Obsidian vault. Sync its {} (pictures, PDFs and the like) too?",
+                count(preview.attachments, "attachment")
+            );
+            if self.confirm(&question, true)? {
+                return Ok(FirstContactAnswer::IncludeAttachments);
+            }
+        }
+        let mut text = Text::default();
+        report::preview(&mut text, &preview.report);
+        if !preview.tracked_by_git.is_empty() {
+            text.heading(
+                YELLOW,
+                format!(
+                    "Git already tracks {} here, and would see what memsync pulls as edits:",
+                    count(preview.tracked_by_git.len(), "file")
+                ),
+            );
+            report::list(&mut text, preview.tracked_by_git.iter().map(ToString::to_string), 5);
+            text.hint("To leave a file to Git alone, put its path in .memsyncignore.");
+        }
+        self.show(&text)?;
+        Ok(if self.confirm("Go ahead?", true)? { FirstContactAnswer::Proceed } else { FirstContactAnswer::Cancel })
+    }
+
+    fn release(&self, held: &[Held]) -> Result<bool> {
+        let mut text = Text::default();
+        report::held_list(&mut text, held, "on the remote");
+        self.show(&text)?;
+        self.confirm(
+            &format!(
+                "Carry out {} on the other side too? `memsync restore` can bring files back.",
+                count(held.len(), "deletion")
+            ),
+            false,
+        )
+    }
+}

@@ -1,0 +1,67 @@
+//! The patterns of `include` and `--only`.
+
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use memsync_providers::{is_within, nfc};
+
+use crate::{Error, Result};
+
+/// Paths and wildcards, from the workspace's root. A folder stands for all that is in it, and a
+/// wildcard without a slash matches at any depth.
+#[derive(Clone, Debug, Default)]
+pub struct Patterns {
+    /// Every pattern also matches as a plain path, so that `[draft].md` names that file.
+    literals: Vec<String>,
+    wildcards: Option<Gitignore>,
+}
+
+impl Patterns {
+    pub fn new(patterns: &[impl AsRef<str>]) -> Result<Patterns> {
+        let (mut literals, mut builder) = (Vec::new(), None);
+        for pattern in patterns {
+            let pattern = nfc(pattern.as_ref());
+            let pattern = pattern.strip_prefix("./").unwrap_or(&pattern);
+            if Patterns::has_wildcard(pattern) {
+                let escaped = if pattern.starts_with(['!', '#']) { format!("\\{pattern}") } else { pattern.into() };
+                builder.get_or_insert_with(|| GitignoreBuilder::new(".")).add_line(None, &escaped).map_err(invalid)?;
+            }
+            literals.push(pattern.trim_matches('/').to_owned());
+        }
+        Ok(Patterns { literals, wildcards: builder.map(|builder| builder.build()).transpose().map_err(invalid)? })
+    }
+
+    /// Plain paths only, whatever characters they hold.
+    pub fn paths(paths: impl IntoIterator<Item = String>) -> Patterns {
+        Patterns { literals: paths.into_iter().collect(), wildcards: None }
+    }
+
+    pub(crate) fn has_wildcard(pattern: &str) -> bool {
+        pattern.contains(['*', '?', '[', '{'])
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.literals.is_empty()
+    }
+
+    pub fn matches(&self, file: &str) -> bool {
+        self.literals.iter().any(|literal| is_within(file, literal))
+            || self.wildcards.as_ref().is_some_and(|wildcards| {
+                !file.starts_with('/') && wildcards.matched_path_or_any_parents(file, false).is_ignore()
+            })
+    }
+
+    /// Like `matches`, where having no patterns means everything.
+    pub fn selects(&self, file: &str) -> bool {
+        self.is_empty() || self.matches(file)
+    }
+
+    /// Whether anything below `folder` can be selected.
+    pub(crate) fn may_select_below(&self, folder: &str) -> bool {
+        self.wildcards.is_some()
+            || self.selects(folder)
+            || self.literals.iter().any(|literal| is_within(literal, folder))
+    }
+}
+
+fn invalid(error: ignore::Error) -> Error {
+    Error::usage(format!("not a valid pattern: {error}"))
+}

@@ -1,0 +1,163 @@
+//! File contents by hash, compressed and stored once.
+//!
+//! A large file is cut into pieces that are contents themselves. That bounds memory, and lets a
+//! log that only grows share all but its last piece with its earlier versions.
+
+use std::io::{self, Cursor, Read};
+
+use memsync_providers::{IoContext, Store};
+use rusqlite::params;
+use sha2::{Digest, Sha256};
+
+use super::State;
+use crate::{Content, Error, ErrorKind, Hash, Result};
+
+const PIECE: usize = 1 << 20;
+
+enum Stored {
+    Bytes(Vec<u8>),
+    Pieces(Vec<Hash>),
+}
+
+impl State {
+    /// In a preview, new contents go to a table of their own, and are looked for there first.
+    fn tables(&self) -> &'static [&'static str] {
+        if self.is_preview { &["preview_contents", "contents"] } else { &["contents"] }
+    }
+
+    fn insert(&self, content: Content, is_chunked: bool, data: &[u8]) -> Result<()> {
+        let sql = format!("INSERT OR IGNORE INTO {} VALUES (?, ?, ?, ?)", self.tables()[0]);
+        self.execute(&sql, params![content.hash.0, content.size.cast_signed(), is_chunked, data]).map(drop)
+    }
+
+    fn find<T>(
+        &self,
+        columns: &str,
+        hash: Hash,
+        read: impl Fn(&rusqlite::Row<'_>) -> rusqlite::Result<T>,
+    ) -> Result<Option<T>> {
+        let mut found = self
+            .tables()
+            .iter()
+            .map(|table| self.row(&format!("SELECT {columns} FROM {table} WHERE hash = ?"), [hash.0], &read));
+        found.find_map(Result::transpose).transpose()
+    }
+
+    fn keep_piece(&self, bytes: &[u8]) -> Result<Content> {
+        let content = Content::of(bytes);
+        if !self.has(content.hash)? {
+            self.insert(content, false, &lz4_flex::block::compress(bytes))?;
+        }
+        Ok(content)
+    }
+
+    pub fn keep_bytes(&self, mut bytes: &[u8]) -> Result<Content> {
+        self.keep(&mut bytes)?.cannot("store", "a file")
+    }
+
+    /// The version with this hash, if its bytes are kept.
+    pub fn content(&self, hash: Hash) -> Result<Option<Content>> {
+        self.find("size", hash, |row| Ok(Content { hash, size: row.get::<_, i64>(0)?.unsigned_abs() }))
+    }
+
+    pub fn bytes(&self, hash: Hash) -> Result<Vec<u8>> {
+        match self.load(hash)? {
+            Stored::Bytes(bytes) => Ok(bytes),
+            Stored::Pieces(pieces) => {
+                let mut bytes = Vec::with_capacity(pieces.len() * PIECE);
+                Pieces::new(self, hash, pieces).read_to_end(&mut bytes).cannot("read", "a stored version")?;
+                Ok(bytes)
+            }
+        }
+    }
+
+    fn load(&self, hash: Hash) -> Result<Stored> {
+        let row = self.find("size, chunked, data", hash, |row| {
+            Ok((row.get::<_, u32>(0)?, row.get::<_, bool>(1)?, row.get::<_, Vec<u8>>(2)?))
+        })?;
+        match row {
+            Some((_, true, data)) => Ok(Stored::Pieces(data.as_chunks().0.iter().copied().map(Hash).collect())),
+            Some((size, false, data)) => match lz4_flex::block::decompress(&data, PIECE.min(size as usize)) {
+                Ok(bytes) if Hash::of(&bytes) == hash => Ok(Stored::Bytes(bytes)),
+                _ => Err(damaged(hash)),
+            },
+            None => Err(damaged(hash)),
+        }
+    }
+}
+
+fn damaged(hash: Hash) -> Error {
+    Error::new(ErrorKind::DamagedState, format!("the version {} in .memsync/state.db is damaged", hash.short()))
+}
+
+impl Store for State {
+    fn keep(&self, stream: &mut dyn Read) -> Result<io::Result<Content>> {
+        let (mut piece, mut pieces, mut whole, mut size) = (Vec::with_capacity(16 << 10), Vec::new(), Sha256::new(), 0);
+        loop {
+            piece.clear();
+            let length = match stream.take(PIECE as u64).read_to_end(&mut piece) {
+                Ok(length) => length,
+                Err(error) => return Ok(Err(error)),
+            };
+            if pieces.is_empty() && length < PIECE {
+                return self.keep_piece(&piece).map(Ok);
+            } else if length == 0 {
+                // A file of exactly one piece is that piece, and the insert does nothing.
+                let content = Content { hash: Hash(whole.finalize().into()), size };
+                return self.insert(content, true, &pieces).map(|()| Ok(content));
+            }
+            pieces.extend(self.keep_piece(&piece)?.hash.0);
+            whole.update(&piece);
+            size += length as u64;
+        }
+    }
+
+    fn has(&self, hash: Hash) -> Result<bool> {
+        Ok(self.find("1", hash, |_| Ok(()))?.is_some())
+    }
+
+    fn open(&self, hash: Hash) -> Result<Box<dyn Read + '_>> {
+        Ok(match self.load(hash)? {
+            Stored::Bytes(bytes) => Box::new(Cursor::new(bytes)),
+            Stored::Pieces(pieces) => Box::new(Pieces::new(self, hash, pieces)),
+        })
+    }
+}
+
+struct Pieces<'a> {
+    state: &'a State,
+    expected: Hash,
+    remaining: std::vec::IntoIter<Hash>,
+    current: Cursor<Vec<u8>>,
+    whole: Sha256,
+}
+
+impl Pieces<'_> {
+    fn new(state: &State, expected: Hash, pieces: Vec<Hash>) -> Pieces<'_> {
+        Pieces { state, expected, remaining: pieces.into_iter(), current: Cursor::default(), whole: Sha256::new() }
+    }
+
+    fn is_whole(&self) -> bool {
+        Hash(self.whole.clone().finalize().into()) == self.expected
+    }
+}
+
+impl Read for Pieces<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.current.position() == self.current.get_ref().len() as u64 {
+            match self.remaining.next().map(|piece| self.state.load(piece)).transpose()? {
+                Some(Stored::Bytes(bytes)) => {
+                    self.whole.update(&bytes);
+                    self.current = Cursor::new(bytes);
+                }
+                Some(Stored::Pieces(_)) => return Err(damaged(self.expected).into()),
+                None => {}
+            }
+            // Checked before the last piece is given out, since a reader may never ask for more.
+            if self.remaining.len() == 0 && !self.is_whole() {
+                return Err(damaged(self.expected).into());
+            }
+        }
+        self.current.read(buffer)
+    }
+}

@@ -1,0 +1,139 @@
+//! What is known about each remote: its identity, its baseline, its open conflicts, its last runs.
+
+use std::collections::{BTreeMap, HashSet};
+
+use jiff::Timestamp;
+use memsync_providers::Anchor;
+use rusqlite::params;
+use serde::Serialize;
+
+use super::{Owner, State, name_of, path_at, time_at, variant_at};
+use crate::sync::ConflictKind;
+use crate::{Hash, RelPath, Result};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct RemoteId(pub(super) i64);
+
+/// For each path, the last version that both sides had.
+pub(crate) type Baseline = BTreeMap<RelPath, Hash>;
+
+/// How a remote's transfers have been going.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Health {
+    pub last_success: Option<Timestamp>,
+    /// The last push that left nothing for a person to do.
+    pub last_push: Option<Timestamp>,
+    pub last_pull: Option<Timestamp>,
+    pub last_failure: Option<Timestamp>,
+    /// The cause of the last failure.
+    pub failure: Option<String>,
+}
+
+impl Health {
+    /// Whether the latest run was a failure.
+    pub fn is_failing(&self) -> bool {
+        self.last_failure > self.last_success
+    }
+}
+
+impl State {
+    pub fn remote_id(&self, name: &str) -> Result<RemoteId> {
+        match self.row("SELECT id FROM remotes WHERE name = ?", [name], |row| row.get(0))? {
+            Some(id) => Ok(RemoteId(id)),
+            None => self.execute("INSERT INTO remotes (name) VALUES (?)", [name]).and_then(|_| self.remote_id(name)),
+        }
+    }
+
+    /// Forgets all about a remote. History stays.
+    pub fn forget_remote(&self, remote: RemoteId) -> Result<()> {
+        for table in ["baselines", "discards", "conflicts"] {
+            self.execute(&format!("DELETE FROM {table} WHERE remote = ?"), [remote.0])?;
+        }
+        self.execute(
+            "DELETE FROM caches WHERE owner IN (?, ?)",
+            [Owner::Remote(remote).number(), Owner::PartFor(remote).number()],
+        )?;
+        self.execute("DELETE FROM remotes WHERE id = ?", [remote.0]).map(drop)
+    }
+
+    pub fn anchor(&self, remote: RemoteId) -> Result<Option<Anchor>> {
+        let sql = "SELECT anchor_id, anchor_position FROM remotes WHERE id = ? AND anchor_id IS NOT NULL";
+        self.row(sql, [remote.0], |row| Ok(Anchor { id: row.get(0)?, position: row.get(1)? }))
+    }
+
+    pub fn set_anchor(&self, remote: RemoteId, anchor: Option<Anchor>) -> Result<()> {
+        let Some(anchor) = anchor else { return Ok(()) };
+        let sql = "UPDATE remotes SET anchor_id = ?2, anchor_position = ?3 WHERE id = ?1 AND (anchor_id IS NOT ?2 OR anchor_position IS NOT ?3)";
+        self.execute(sql, params![remote.0, anchor.id, anchor.position]).map(drop)
+    }
+
+    pub fn baseline(&self, remote: RemoteId) -> Result<Baseline> {
+        self.rows("SELECT path, hash FROM baselines WHERE remote = ? ORDER BY path", [remote.0], |row| {
+            Ok((path_at(row, 0)?, Hash(row.get(1)?)))
+        })
+    }
+
+    pub fn set_baseline(&self, remote: RemoteId, path: &str, hash: Option<Hash>) -> Result<()> {
+        match hash {
+            Some(hash) => {
+                self.execute("INSERT OR REPLACE INTO baselines VALUES (?, ?, ?)", params![remote.0, path, hash.0])
+            }
+            None => self.execute("DELETE FROM baselines WHERE remote = ? AND path = ?", params![remote.0, path]),
+        }
+        .map(drop)
+    }
+
+    pub fn discards(&self, remote: RemoteId) -> Result<HashSet<(RelPath, Hash)>> {
+        self.rows("SELECT path, hash FROM discards WHERE remote = ?", [remote.0], |row| {
+            Ok((path_at(row, 0)?, Hash(row.get(1)?)))
+        })
+    }
+
+    pub fn set_discard(&self, remote: RemoteId, path: &str, hash: Hash, is_discarded: bool) -> Result<()> {
+        let sql = if is_discarded {
+            "INSERT OR IGNORE INTO discards VALUES (?, ?, ?)"
+        } else {
+            "DELETE FROM discards WHERE remote = ? AND path = ? AND hash = ?"
+        };
+        self.execute(sql, params![remote.0, path, hash.0]).map(drop)
+    }
+
+    /// The conflicts as of the last comparison, each with a digest of the versions shown.
+    pub fn conflicts(&self, remote: RemoteId) -> Result<BTreeMap<RelPath, (ConflictKind, Hash)>> {
+        let sql = "SELECT path, kind, versions FROM conflicts WHERE remote = ?";
+        self.rows(sql, [remote.0], |row| Ok((path_at(row, 0)?, (variant_at(row, 1)?, Hash(row.get(2)?)))))
+    }
+
+    pub fn set_conflict(&self, remote: RemoteId, path: &str, conflict: Option<(ConflictKind, Hash)>) -> Result<()> {
+        match conflict {
+            Some((kind, versions)) => self.execute(
+                "INSERT OR REPLACE INTO conflicts VALUES (?, ?, ?, ?)",
+                params![remote.0, path, name_of(kind), versions.0],
+            ),
+            None => self.execute("DELETE FROM conflicts WHERE remote = ? AND path = ?", params![remote.0, path]),
+        }
+        .map(drop)
+    }
+
+    pub fn health(&self, name: &str) -> Result<Health> {
+        let sql = "SELECT last_success, last_push, last_pull, last_failure, failure FROM remotes WHERE name = ?";
+        let health = self.row(sql, [name], |row| {
+            Ok(Health {
+                last_success: time_at(row, 0)?,
+                last_push: time_at(row, 1)?,
+                last_pull: time_at(row, 2)?,
+                last_failure: time_at(row, 3)?,
+                failure: row.get(4)?,
+            })
+        })?;
+        Ok(health.unwrap_or_default())
+    }
+
+    pub fn set_health(&self, remote: RemoteId, health: &Health) -> Result<()> {
+        let [success, push, pull, failure] =
+            [health.last_success, health.last_push, health.last_pull, health.last_failure]
+                .map(|time| time.map(Timestamp::as_millisecond));
+        let sql = "UPDATE remotes SET last_success = ?, last_push = ?, last_pull = ?, last_failure = ?, failure = ? WHERE id = ?";
+        self.execute(sql, params![success, push, pull, failure, health.failure, remote.0]).map(drop)
+    }
+}

@@ -1,0 +1,194 @@
+//! What memsync keeps in `.memsync/`: the config, and one SQLite file for all else.
+
+mod cache;
+mod config;
+mod contents;
+mod history;
+mod manifest;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use jiff::Timestamp;
+use memsync_providers::IoContext;
+use memsync_providers::folder::disk::if_present;
+use rusqlite::types::Type;
+use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension, Row};
+
+pub(crate) use self::cache::{Owner, StateCache};
+pub use self::config::Config;
+pub(crate) use self::config::{ConfigFile, RemoteConfig};
+pub use self::history::Action;
+pub(crate) use self::history::{Event, RunId};
+pub use self::manifest::Health;
+pub(crate) use self::manifest::{Baseline, RemoteId};
+use crate::{Error, ErrorKind, Hash, RelPath, Result};
+
+const FILE: &str = "state.db";
+const FORMAT: i64 = 1;
+
+/// An open transaction on the state. Nothing is kept until `commit`.
+pub(crate) struct State {
+    db: Mutex<Connection>,
+    /// A dry run: changes are seen by this run, and never reach the file.
+    pub is_preview: bool,
+}
+
+impl State {
+    pub fn open(private: &Path, is_preview: bool) -> Result<State> {
+        let file = private.join(FILE);
+        // The empty name is SQLite's for a temporary database.
+        let db = Connection::open(if is_preview && !file.exists() { Path::new("") } else { &file }).map_err(explain)?;
+        let state = State { db: Mutex::new(db), is_preview };
+        let format: i64 = state.with(|db| {
+            db.busy_timeout(Duration::from_secs(30))?;
+            db.set_prepared_statement_cache_capacity(32);
+            db.pragma_query_value(None, "user_version", |row| row.get(0))
+        })?;
+        if format > FORMAT {
+            return Err(Error::new(
+                ErrorKind::NewerState,
+                format!("{} was written by a newer memsync (format {format}), and is left untouched", file.display()),
+            )
+            .hint("Upgrade memsync on this machine."));
+        }
+        state.with(|db| {
+            db.execute_batch(if is_preview {
+                "PRAGMA journal_mode = MEMORY; PRAGMA cache_spill = OFF;"
+            } else {
+                "PRAGMA journal_mode = TRUNCATE; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;"
+            })?;
+            if format == 0 {
+                db.execute_batch("PRAGMA page_size = 8192; PRAGMA auto_vacuum = INCREMENTAL;")?;
+            }
+            db.execute_batch("BEGIN")?;
+            if format == 0 {
+                db.execute_batch(include_str!("schema.sql"))?;
+                db.pragma_update(None, "user_version", FORMAT)?;
+            }
+            if is_preview {
+                // Unlike the other changes these can be large, and a temporary table may go to disk.
+                db.execute_batch("CREATE TEMP TABLE preview_contents (hash BLOB NOT NULL UNIQUE, size, chunked, data); PRAGMA temp.cache_spill = ON;")?;
+            }
+            Ok(())
+        })?;
+        Ok(state)
+    }
+
+    /// Renames a damaged file, so that the next `open` starts afresh, and returns its new path.
+    pub fn set_aside(private: &Path) -> Result<PathBuf> {
+        let name = format!("{FILE}.damaged-{}", Timestamp::now().as_millisecond());
+        for suffix in ["-journal", ""] {
+            let file = private.join(format!("{FILE}{suffix}"));
+            if_present(fs::rename(&file, private.join(format!("{name}{suffix}")))).cannot("set aside", &file)?;
+        }
+        Ok(private.join(name))
+    }
+
+    /// Reads one value from another workspace's state, without disturbing it.
+    pub fn peek(private: &Path, key: &str) -> Result<Option<String>> {
+        let db = Connection::open_with_flags(private.join(FILE), OpenFlags::SQLITE_OPEN_READ_ONLY).map_err(explain)?;
+        State { db: Mutex::new(db), is_preview: true }.meta(key)
+    }
+
+    fn with<T>(&self, work: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
+        work(&self.db.lock().unwrap_or_else(PoisonError::into_inner)).map_err(explain)
+    }
+
+    fn execute(&self, sql: &str, parameters: impl rusqlite::Params) -> Result<usize> {
+        self.with(|db| {
+            // SQLite ends a transaction that hits a full disk; going on would keep half of it.
+            if db.is_autocommit() {
+                return Err(rusqlite::Error::SqliteFailure(
+                    rusqlite::ffi::Error::new(rusqlite::ffi::SQLITE_FULL),
+                    None,
+                ));
+            }
+            db.prepare_cached(sql)?.execute(parameters)
+        })
+    }
+
+    fn rows<T, All: FromIterator<T>>(
+        &self,
+        sql: &str,
+        parameters: impl rusqlite::Params,
+        read: impl FnMut(&Row<'_>) -> rusqlite::Result<T>,
+    ) -> Result<All> {
+        self.with(|db| db.prepare_cached(sql)?.query_map(parameters, read)?.collect())
+    }
+
+    fn row<T>(
+        &self,
+        sql: &str,
+        parameters: impl rusqlite::Params,
+        read: impl FnOnce(&Row<'_>) -> rusqlite::Result<T>,
+    ) -> Result<Option<T>> {
+        self.with(|db| db.prepare_cached(sql)?.query_row(parameters, read).optional())
+    }
+
+    /// Makes everything so far durable.
+    pub fn commit(&self) -> Result<()> {
+        if self.is_preview {
+            return Ok(());
+        }
+        self.with(|db| db.execute_batch(if db.is_autocommit() { "BEGIN" } else { "COMMIT; BEGIN" }))
+    }
+
+    pub fn meta(&self, key: &str) -> Result<Option<String>> {
+        self.row("SELECT value FROM meta WHERE key = ?", [key], |row| row.get(0))
+    }
+
+    pub fn set_meta(&self, key: &str, value: &str) -> Result<()> {
+        self.execute("INSERT OR REPLACE INTO meta VALUES (?, ?)", [key, value]).map(drop)
+    }
+}
+
+fn explain(error: rusqlite::Error) -> Error {
+    use rusqlite::Error as E;
+    let (kind, message) = match (error.sqlite_error_code(), &error) {
+        (Some(ErrorCode::DiskFull), _) => (ErrorKind::DiskFull, "the disk is full"),
+        (Some(ErrorCode::DatabaseBusy), _) => (ErrorKind::Busy, "another program holds .memsync/state.db"),
+        // `Unknown` is what a missing table or column gives.
+        (Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase | ErrorCode::Unknown), _)
+        | (
+            _,
+            E::SqlInputError { .. }
+            | E::FromSqlConversionFailure(..)
+            | E::InvalidColumnType(..)
+            | E::Utf8Error(..)
+            | E::IntegralValueOutOfRange(..),
+        ) => (ErrorKind::DamagedState, ".memsync/state.db is damaged"),
+        _ => (ErrorKind::Io, "cannot use .memsync/state.db"),
+    };
+    Error::new(kind, message).detail(error.to_string())
+}
+
+fn unreadable(column: usize, error: impl std::error::Error + Send + Sync + 'static) -> rusqlite::Error {
+    rusqlite::Error::FromSqlConversionFailure(column, Type::Text, Box::new(error))
+}
+
+fn path_at(row: &Row<'_>, column: usize) -> rusqlite::Result<RelPath> {
+    RelPath::new(row.get_ref(column)?.as_str()?).map_err(|error| unreadable(column, error))
+}
+
+fn hash_at(row: &Row<'_>, column: usize) -> rusqlite::Result<Option<Hash>> {
+    Ok(row.get::<_, Option<[u8; 32]>>(column)?.map(Hash))
+}
+
+fn time_at(row: &Row<'_>, column: usize) -> rusqlite::Result<Option<Timestamp>> {
+    row.get::<_, Option<i64>>(column)?
+        .map(Timestamp::from_millisecond)
+        .transpose()
+        .map_err(|error| unreadable(column, error))
+}
+
+/// Enumerations are stored under the names that they have in JSON.
+fn name_of(variant: impl serde::Serialize) -> String {
+    serde_json::json!(variant).as_str().unwrap_or_default().to_owned()
+}
+
+fn variant_at<T: serde::de::DeserializeOwned>(row: &Row<'_>, column: usize) -> rusqlite::Result<T> {
+    serde_json::from_value(row.get::<_, String>(column)?.into()).map_err(|error| unreadable(column, error))
+}

@@ -1,0 +1,213 @@
+//! The workspace and one remote, side by side: looking at both, and fetching their contents.
+
+use std::collections::{HashMap, HashSet};
+
+use memsync_providers::folder::Folder;
+use memsync_providers::{Entry, Host, Outcome, Provider, Snapshot, Store};
+
+use super::plan::{self, Deletions, Input, Plan, Sides};
+use crate::scope::{RemoteView, Rules};
+use crate::state::{Baseline, Owner, RemoteId, RunId, StateCache};
+use crate::{Content, Error, ErrorKind, Hash, Patterns, RelPath, Remote, Result, Session, Side};
+
+pub(crate) struct Link {
+    pub remote: Remote,
+    pub id: RemoteId,
+    pub providers: Sides<Box<dyn Provider>>,
+    /// Groups this command's changes in history, once there are any.
+    pub run: Option<RunId>,
+}
+
+/// What both sides held at one moment.
+pub(crate) struct Observed {
+    pub baseline: Baseline,
+    pub sides: Sides<Snapshot>,
+    pub discards: HashSet<(RelPath, Hash)>,
+    pub rules: Rules,
+}
+
+impl Observed {
+    pub fn with_input<T>(&self, deletions: Deletions, only: &Patterns, work: impl FnOnce(&Input<'_>) -> T) -> T {
+        work(&Input {
+            baseline: &self.baseline,
+            sides: Sides { here: &self.sides.here, there: &self.sides.there },
+            discards: &self.discards,
+            deletions,
+            is_in_scope: &|path| self.rules.excludes(path).is_none(),
+            is_selected: &|path| only.selects(path),
+        })
+    }
+
+    pub fn plan(&self, deletions: Deletions, only: &Patterns) -> Plan {
+        self.with_input(deletions, only, plan::plan)
+    }
+
+    /// The further versions of `path` that a person has yet to decide on, each content once.
+    pub fn rivals(&self, path: &RelPath) -> Vec<(Side, Content)> {
+        let mut rivals: Vec<_> = self.with_input(Deletions::Hold, &Patterns::default(), |input| {
+            Side::BOTH.into_iter().flat_map(|side| input.rivals(side, path).map(move |rival| (side, rival))).collect()
+        });
+        rivals.sort_by_key(|(side, rival)| (*side == Side::There, rival.hash));
+        rivals.dedup();
+        rivals
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Look {
+    Quick,
+    /// Also into ignored folders, to say what is left out.
+    Survey,
+    /// A survey that takes the remote to be as it was at the last contact.
+    Offline,
+}
+
+impl Session<'_> {
+    pub(crate) fn link(&self, remote: &Remote) -> Result<Link> {
+        let providers = Sides { here: self.local(), there: self.connect(remote)? };
+        Ok(Link { remote: remote.clone(), id: self.state.remote_id(&remote.name)?, providers, run: None })
+    }
+
+    /// A link whose remote side is never called.
+    pub(crate) fn offline_link(&self, remote: &Remote) -> Result<Link> {
+        let unused = Box::new(Folder::workspace(&self.workspace.private(), &self.workspace.private()));
+        Ok(Link {
+            remote: remote.clone(),
+            id: self.state.remote_id(&remote.name)?,
+            providers: Sides { here: self.local(), there: unused },
+            run: None,
+        })
+    }
+
+    /// Lends the store and one cache to a provider's call.
+    pub(crate) fn with_host<T>(&self, owner: Owner, call: impl FnOnce(Host<'_>) -> Result<T>) -> Result<T> {
+        let cache: StateCache<'_> = self.state.cache(owner);
+        call(Host { store: &self.state, cache: &cache, tick: &|| self.frontend.tick(), read_only: self.is_preview() })
+    }
+
+    pub(crate) fn observe(&self, link: &mut Link, look: Look) -> Result<Observed> {
+        self.frontend.stage("Comparing", None);
+        let rules = Rules::load(self.workspace.root(), &self.config().include, link.remote.carried()?)?;
+        let remote_rules = rules.fixed_part();
+        let (known, survey) = (self.state.anchor(link.id)?, look != Look::Quick);
+        let (owners, id) = (Side::BOTH.map(|side| link.owner(side)), link.id);
+        let Sides { here, there } = &mut link.providers;
+        let (here, there, baseline) = std::thread::scope(|threads| {
+            let there = threads.spawn(|| match look {
+                Look::Offline => Ok(Snapshot::default()),
+                _ => self.with_host(owners[1], |host| {
+                    there.snapshot(host, &RemoteView(remote_rules.view(survey)), known.as_ref())
+                }),
+            });
+            let baseline = threads.spawn(|| self.state.baseline(id));
+            let here = self.with_host(owners[0], |host| here.snapshot(host, &rules.view(survey), None));
+            (here, joined(there), joined(baseline))
+        });
+        let there = there.map_err(|error| link.with_way_back(error))?;
+        let mut observed = Observed {
+            baseline: baseline?,
+            sides: Sides { here: here?, there },
+            discards: self.state.discards(id)?,
+            rules,
+        };
+        if look == Look::Offline {
+            // Sizes play no part in planning.
+            observed.sides.there.entries = observed
+                .baseline
+                .iter()
+                .map(|(path, hash)| (path.clone(), Entry::File(Content { hash: *hash, size: 0 })))
+                .collect();
+            return Ok(observed);
+        }
+        self.settle_intents(link, &mut observed)?;
+        self.drop_spent_discards(link, &mut observed)?;
+        Ok(observed)
+    }
+
+    /// Recognises writes that landed although their run never learned of it. Without this, a
+    /// further edit here would conflict with this workspace's own last push.
+    fn settle_intents(&self, link: &mut Link, observed: &mut Observed) -> Result<()> {
+        for (id, event) in self.state.intents(link.id)? {
+            let side = event.action.side();
+            let snapshot = &observed.sides[side];
+            let is_seen = !plan::is_unknown(snapshot, &event.path) && observed.rules.excludes(&event.path).is_none();
+            if observed.baseline.get(&event.path) != event.base_before.as_ref() {
+                self.state.abandon(id)?;
+            } else if is_seen && snapshot.file(&event.path).map(|file| file.hash) == event.after {
+                if !self.is_preview() {
+                    link.providers[side].persist(std::slice::from_ref(&event.path))?;
+                }
+                self.state.set_anchor(link.id, link.providers.there.anchor())?;
+                self.state.confirm(id, &event, Some(link.id))?;
+                match event.base_after {
+                    Some(hash) => observed.baseline.insert(event.path, hash),
+                    None => observed.baseline.remove(&event.path),
+                };
+            }
+        }
+        Ok(())
+    }
+
+    /// A person's leave to remove a version covers one occasion only.
+    fn drop_spent_discards(&self, link: &Link, observed: &mut Observed) -> Result<()> {
+        let Sides { here, there } = &observed.sides;
+        let is_spent = |(path, hash): &(RelPath, Hash)| {
+            let is_rival = there.rivals.get(path).is_some_and(|rivals| rivals.iter().any(|rival| rival.hash == *hash));
+            let is_deleted_here = here.file(path).is_none_or(|file| file.hash == Hash::EMPTY);
+            !(is_rival || is_deleted_here && observed.baseline.get(path) == Some(hash))
+        };
+        observed
+            .discards
+            .extract_if(is_spent)
+            .try_for_each(|(path, hash)| self.state.set_discard(link.id, &path, hash, false))
+    }
+
+    /// Gets these versions of one side into the store, and returns what became of those it could not.
+    pub(crate) fn fetch(
+        &self,
+        link: &mut Link,
+        side: Side,
+        files: impl Iterator<Item = (RelPath, Content)>,
+    ) -> Result<HashMap<RelPath, Outcome>> {
+        let mut absent = Vec::new();
+        for file in files {
+            if !self.state.has(file.1.hash)? {
+                absent.push(file);
+            }
+        }
+        if absent.is_empty() {
+            return Ok(HashMap::new());
+        }
+        self.frontend.stage("Reading", Some(absent.len()));
+        let outcomes = self.with_host(link.owner(side), |host| link.providers[side].read(host, &absent))?;
+        Ok(absent
+            .into_iter()
+            .map(|(path, _)| path)
+            .zip(outcomes)
+            .filter(|(_, outcome)| *outcome != Outcome::Done)
+            .collect())
+    }
+}
+
+impl Link {
+    pub fn owner(&self, side: Side) -> Owner {
+        match side {
+            Side::There => Owner::Remote(self.id),
+            // A scan drops the entries of files that it did not see.
+            Side::Here if self.remote.carries_all() => Owner::Workspace,
+            Side::Here => Owner::PartFor(self.id),
+        }
+    }
+
+    pub fn with_way_back(&self, error: Error) -> Error {
+        if !matches!(error.kind, ErrorKind::Gone | ErrorKind::Replaced | ErrorKind::Rewound) {
+            return error;
+        }
+        let advice = error.hint.clone().map_or_else(String::new, |hint| hint + " ");
+        error.hint(format!("{advice}Nothing was transferred. If this is as it should be, `memsync remote reset {}` accepts what is there now.", self.remote.name))
+    }
+}
+
+fn joined<T>(thread: std::thread::ScopedJoinHandle<'_, T>) -> T {
+    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+}

@@ -1,0 +1,80 @@
+//! A three-way merge made for memory files.
+//!
+//! It works from the outside in: whole sections first, by heading level, and lines only where both
+//! sides touched the same section. So entries of a log are never interleaved, however many of
+//! their lines are alike.
+
+mod document;
+mod entries;
+mod front_matter;
+mod regions;
+
+use self::document::{Document, Line, Style};
+use self::regions::Merger;
+use super::plan::Step;
+use crate::markdown::has_markdown_name;
+use crate::{Result, Session, Side};
+
+/// The merged text, with markers around whatever could not be merged.
+pub(crate) struct Merge {
+    pub text: String,
+    conflicts: usize,
+}
+
+impl Merge {
+    pub fn is_clean(&self) -> bool {
+        self.conflicts == 0
+    }
+
+    pub fn clean(self) -> Option<Vec<u8>> {
+        self.is_clean().then(|| self.text.into_bytes())
+    }
+}
+
+pub(crate) const MARKERS: [&str; 3] = ["<<<<<<< here", "=======", ">>>>>>> there"];
+
+enum Piece<'a> {
+    Clean(Vec<Line<'a>>),
+    Conflict { mine: Vec<Line<'a>>, theirs: Vec<Line<'a>> },
+}
+
+/// `None` unless all versions are UTF-8 text. With no base, the start and end that the two
+/// versions share stand in for one.
+pub(crate) fn merge(base: Option<&[u8]>, mine: &[u8], theirs: &[u8], is_markdown: bool) -> Option<Merge> {
+    let (mut mine, mut theirs) = (Document::parse(mine, is_markdown)?, Document::parse(theirs, is_markdown)?);
+    let base = base.map_or_else(|| Some(mine.shared_with(&theirs)), |base| Document::parse(base, is_markdown))?;
+    front_matter::take_later_times(&base.lines, &mut mine.lines, &mut theirs.lines);
+    let mut merger = Merger::new(&mine.lines, &theirs.lines, is_markdown);
+    merger.merge(1, &base.lines, &mine.lines, &theirs.lines);
+
+    let style = Style::merged(base.style, mine.style, theirs.style);
+    let (mut lines, mut conflicts) = (Vec::new(), 0);
+    for piece in merger.pieces {
+        match piece {
+            Piece::Clean(clean) => lines.extend(clean),
+            Piece::Conflict { mine, theirs } => {
+                conflicts += 1;
+                let [start, middle, end] = MARKERS.map(|marker| vec![Line::plain(marker)]);
+                lines.extend([start, mine, middle, theirs, end].into_iter().flatten());
+            }
+        }
+    }
+    Some(Merge { text: style.render(&lines), conflicts })
+}
+
+impl Session<'_> {
+    /// Merges a file that both sides changed. `None` if a version is not at hand, or not text.
+    pub(super) fn merge_step(&self, step: &Step) -> Result<Option<Merge>> {
+        let [base, mine, theirs] =
+            [step.base, step.hash(Side::Here), step.hash(Side::There)].map(|version| self.bytes_if_kept(version));
+        let (Some(base), Some(mine), Some(theirs)) = (base?, mine?, theirs?) else { return Ok(None) };
+        // A file emptied on one side is held, never merged.
+        if mine.is_empty() || theirs.is_empty() {
+            return Ok(None);
+        }
+        Ok(merge(step.base.and(Some(&base)), &mine, &theirs, has_markdown_name(&step.path)))
+    }
+}
+
+#[cfg(test)]
+mod tests;

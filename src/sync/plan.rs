@@ -1,0 +1,368 @@
+//! Decides what each path needs, as a pure function of the baseline and the two sides.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::ops::{Bound, Index, IndexMut};
+
+use memsync_providers::{Entry, Snapshot};
+use serde::{Deserialize, Serialize};
+
+use crate::state::Baseline;
+use crate::{Content, Hash, RelPath};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Side {
+    /// The workspace.
+    Here,
+    /// The remote.
+    There,
+}
+
+impl Side {
+    pub const BOTH: [Side; 2] = [Side::Here, Side::There];
+
+    pub fn other(self) -> Side {
+        if self == Side::Here { Side::There } else { Side::Here }
+    }
+}
+
+/// One of something for each side.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Sides<T> {
+    pub here: T,
+    pub there: T,
+}
+
+impl<T> Index<Side> for Sides<T> {
+    type Output = T;
+
+    fn index(&self, side: Side) -> &T {
+        if side == Side::Here { &self.here } else { &self.there }
+    }
+}
+
+impl<T> IndexMut<Side> for Sides<T> {
+    fn index_mut(&mut self, side: Side) -> &mut T {
+        if side == Side::Here { &mut self.here } else { &mut self.there }
+    }
+}
+
+/// What one side did to a file.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(tag = "change", rename_all = "snake_case")]
+pub enum Edit {
+    New,
+    Changed,
+    Renamed {
+        from: RelPath,
+    },
+    Deleted,
+    /// Cut to zero bytes, which is what a crashed editor leaves.
+    Emptied,
+}
+
+impl Edit {
+    pub fn removes(&self) -> bool {
+        matches!(self, Edit::Deleted | Edit::Emptied)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ConflictKind {
+    BothChanged,
+    BothCreated,
+    DeletedHere,
+    DeletedThere,
+    /// One side has a file where the other has a folder.
+    FileAndFolder,
+    /// One side holds several versions of the path.
+    Twins,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Verdict {
+    /// The sides agree, and only the baseline is behind.
+    Record,
+    /// That side's edit can go to the other.
+    Carry(Side, Edit),
+    /// The same, once a deletion in this plan has made room for it.
+    CarryNext(Side, Edit),
+    /// That side's deletion waits to be asked for.
+    Hold(Side, Edit),
+    Conflict(ConflictKind),
+    /// It lies below a `FileAndFolder` conflict, and is settled with it.
+    Entangled,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Step {
+    pub path: RelPath,
+    pub base: Option<Hash>,
+    pub files: Sides<Option<Content>>,
+    pub verdict: Verdict,
+}
+
+impl Step {
+    pub fn hash(&self, side: Side) -> Option<Hash> {
+        self.files[side].map(|content| content.hash)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Deletions<'a> {
+    Hold,
+    /// In path order.
+    CarryThese(&'a [RelPath]),
+    Carry,
+    CarryEvenIfMost,
+}
+
+pub(crate) struct Input<'a> {
+    pub baseline: &'a Baseline,
+    pub sides: Sides<&'a Snapshot>,
+    /// Versions there that a person chose to let go.
+    pub discards: &'a HashSet<(RelPath, Hash)>,
+    pub deletions: Deletions<'a>,
+    pub is_in_scope: &'a dyn Fn(&RelPath) -> bool,
+    /// What this run was asked to look at.
+    pub is_selected: &'a dyn Fn(&RelPath) -> bool,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Plan {
+    /// In path order. Paths that need nothing have no step.
+    pub steps: Vec<Step>,
+    /// How many files in scope have a baseline.
+    pub tracked: usize,
+    /// How many of them are gone from a side, if that is most of them.
+    pub vanished: Sides<Option<usize>>,
+}
+
+pub(crate) fn plan(input: &Input<'_>) -> Plan {
+    let mut plan = compare(input);
+    pair_renames(&mut plan.steps, input);
+    for side in Side::BOTH {
+        let is_unasked =
+            |step: &&Step| matches!(&step.verdict, Verdict::Hold(from, _) if *from == side) && !input.is_approved(step);
+        let gone = plan.steps.iter().filter(is_unasked).count();
+        plan.vanished[side] = Some(gone).filter(|gone| *gone >= 3 && gone * 2 > plan.tracked);
+    }
+    for step in &mut plan.steps {
+        if let Verdict::Hold(from, edit) = &step.verdict {
+            let is_asked = match input.deletions {
+                Deletions::Hold => false,
+                Deletions::CarryThese(paths) => paths.binary_search(&step.path).is_ok(),
+                Deletions::Carry => plan.vanished[*from].is_none(),
+                Deletions::CarryEvenIfMost => true,
+            };
+            if (is_asked || input.is_approved(step)) && (input.is_selected)(&step.path) {
+                step.verdict = Verdict::Carry(*from, edit.clone());
+            }
+        }
+    }
+    mark_obstructions(&mut plan.steps, input);
+    plan.steps.retain(|step| (input.is_selected)(&step.path));
+    plan
+}
+
+impl Input<'_> {
+    fn is_approved(&self, step: &Step) -> bool {
+        matches!(step.verdict, Verdict::Hold(Side::Here, _))
+            && step.base.is_some_and(|base| self.discards.contains(&(step.path.clone(), base)))
+    }
+
+    /// The further versions of `path` on one side that differ from its file and still matter.
+    pub fn rivals(&self, side: Side, path: &RelPath) -> impl Iterator<Item = Content> {
+        let snapshot = self.sides[side];
+        let is_discarded =
+            move |rival: &Content| side == Side::There && self.discards.contains(&(path.clone(), rival.hash));
+        snapshot
+            .rivals
+            .get(path)
+            .into_iter()
+            .flatten()
+            .copied()
+            .filter(move |rival| Some(*rival) != snapshot.file(path) && !is_discarded(rival))
+    }
+
+    fn is_unknown(&self, path: &RelPath) -> bool {
+        Side::BOTH.into_iter().any(|side| is_unknown(self.sides[side], path))
+    }
+}
+
+/// Whether `path`, or a folder above it, could not be read.
+pub(crate) fn is_unknown(snapshot: &Snapshot, path: &RelPath) -> bool {
+    path.ancestors().chain([path.as_str()]).any(|path| matches!(snapshot.entries.get(path), Some(Entry::Unknown(_))))
+}
+
+/// The table of rules for one path. `None` where nothing is to be done.
+fn judge(base: Option<Hash>, here: Option<Hash>, there: Option<Hash>) -> Option<Verdict> {
+    let one_sided = |side, now: Option<Hash>| match (base, now) {
+        (None, _) => Verdict::Carry(side, Edit::New),
+        (_, None) => Verdict::Hold(side, Edit::Deleted),
+        (_, Some(Hash::EMPTY)) => Verdict::Hold(side, Edit::Emptied),
+        _ => Verdict::Carry(side, Edit::Changed),
+    };
+    Some(match (base, here, there) {
+        _ if here == there => return (base != here).then_some(Verdict::Record),
+        _ if there == base => one_sided(Side::Here, here),
+        _ if here == base => one_sided(Side::There, there),
+        (None, _, _) => Verdict::Conflict(ConflictKind::BothCreated),
+        (_, None, _) => Verdict::Conflict(ConflictKind::DeletedHere),
+        (_, _, None) => Verdict::Conflict(ConflictKind::DeletedThere),
+        _ => Verdict::Conflict(ConflictKind::BothChanged),
+    })
+}
+
+/// Walks the three sorted lists side by side, and judges each path by itself.
+fn compare(input: &Input<'_>) -> Plan {
+    let mut plan = Plan::default();
+    let mut bases = input.baseline.iter().peekable();
+    let [mut heres, mut theres] = Side::BOTH.map(|side| input.sides[side].entries.iter().peekable());
+    let mut contested: Vec<&RelPath> = Side::BOTH
+        .iter()
+        .flat_map(|side| input.sides[*side].rivals.keys().filter(|path| input.rivals(*side, path).next().is_some()))
+        .collect();
+    contested.sort();
+    contested.dedup();
+    let mut contested = contested.into_iter().peekable();
+    loop {
+        let next = [
+            bases.peek().map(|item| item.0),
+            heres.peek().map(|item| item.0),
+            theres.peek().map(|item| item.0),
+            contested.peek().copied(),
+        ];
+        let Some(path) = next.into_iter().flatten().min() else { return plan };
+        let base = bases.next_if(|item| item.0 == path).map(|item| *item.1);
+        let [here, there] = [&mut heres, &mut theres].map(|entries| match entries.next_if(|item| item.0 == path) {
+            Some((_, Entry::File(content))) => Some(*content),
+            _ => None,
+        });
+        let twins = contested.next_if_eq(&path).map(|_| Verdict::Conflict(ConflictKind::Twins));
+        if here.is_none() && !(input.is_in_scope)(path) {
+            continue;
+        }
+        plan.tracked += usize::from(base.is_some());
+        let verdict = twins.or_else(|| judge(base, here.map(|file| file.hash), there.map(|file| file.hash)));
+        if let Some(verdict) = verdict.filter(|_| !input.is_unknown(path)) {
+            plan.steps.push(Step { path: path.clone(), base, files: Sides { here, there }, verdict });
+        }
+    }
+}
+
+/// Turns a deleted path and a new one with the same content into one move.
+fn pair_renames(steps: &mut Vec<Step>, input: &Input<'_>) {
+    let mut groups: HashMap<(Side, Hash), (Vec<usize>, Vec<usize>)> = HashMap::new();
+    for (index, step) in steps.iter().enumerate() {
+        // A deletion that the other side did not leave alone still makes a pairing ambiguous.
+        for side in Side::BOTH {
+            if let (Some(base), None, Some(_)) = (step.base, step.files[side], step.files[side.other()]) {
+                groups.entry((side, base)).or_default().0.push(index);
+            }
+        }
+    }
+    for (index, step) in steps.iter().enumerate() {
+        if let Verdict::Carry(side, Edit::New) = step.verdict
+            && let Some(group) =
+                step.hash(side).filter(|hash| *hash != Hash::EMPTY).and_then(|hash| groups.get_mut(&(side, hash)))
+        {
+            group.1.push(index);
+        }
+    }
+    let mut moved = HashSet::new();
+    for ((side, _), (old, new)) in groups {
+        for (old, new) in one_to_one(steps, &old, &new) {
+            let (from, to) = (steps[old].path.clone(), &steps[new].path);
+            let is_free = obstructions(input.sides[side.other()], to).next().is_none();
+            let are_selected_alike = (input.is_selected)(&from) == (input.is_selected)(to);
+            if is_free && are_selected_alike && matches!(steps[old].verdict, Verdict::Hold(..)) {
+                steps[new].verdict = Verdict::Carry(side, Edit::Renamed { from });
+                moved.insert(old);
+            }
+        }
+    }
+    let mut indices = 0..;
+    steps.retain(|_| indices.next().is_some_and(|index| !moved.contains(&index)));
+}
+
+/// Pairs the paths that have one content. Where there are several, as when a folder with copies
+/// of one file is renamed, each must have exactly one partner that ends the same way.
+fn one_to_one(steps: &[Step], old: &[usize], new: &[usize]) -> Vec<(usize, usize)> {
+    if old.len() != new.len() {
+        return Vec::new();
+    }
+    let by_ending = |indices: &[usize]| {
+        let mut keyed: Vec<(Vec<String>, usize)> = indices
+            .iter()
+            .map(|index| (steps[*index].path.rsplit('/').map(str::to_lowercase).collect(), *index))
+            .collect();
+        keyed.sort();
+        keyed
+    };
+    let pairs = by_ending(old).into_iter().zip(by_ending(new));
+    let alike = pairs.map(|((old_names, from), (new_names, to))| {
+        (old.len() == 1 || old_names.first() == new_names.first()).then_some((from, to))
+    });
+    alike.collect::<Option<_>>().unwrap_or_default()
+}
+
+/// The files of `snapshot` that keep a file from being created at `path`.
+fn obstructions<'a>(snapshot: &'a Snapshot, path: &'a RelPath) -> impl Iterator<Item = &'a RelPath> {
+    let above = path.ancestors().filter_map(|folder| snapshot.entries.get_key_value(folder));
+    above.chain(below(&snapshot.entries, path)).map(|(path, _)| path)
+}
+
+/// The items of `map` that lie below `folder`.
+pub(crate) fn below<'a, T>(
+    map: &'a BTreeMap<RelPath, T>,
+    folder: &str,
+) -> impl Iterator<Item = (&'a RelPath, &'a T)> + use<'a, T> {
+    // `0` is the character after `/`.
+    map.range::<str, _>((Bound::Included(&*format!("{folder}/")), Bound::Excluded(&*format!("{folder}0"))))
+}
+
+/// Finds the files that meet a folder of the same name on the other side.
+fn mark_obstructions(steps: &mut [Step], input: &Input<'_>) {
+    let leaving: HashSet<(Side, RelPath)> = steps
+        .iter()
+        .filter_map(|step| match &step.verdict {
+            Verdict::Carry(side, Edit::Deleted) => Some((*side, step.path.clone())),
+            Verdict::Carry(side, Edit::Renamed { from }) if (input.is_selected)(from) => Some((*side, from.clone())),
+            _ => None,
+        })
+        .collect();
+    let mut contested = HashSet::new();
+    for step in steps.iter_mut() {
+        let Some(side) =
+            Side::BOTH.into_iter().find(|side| step.files[*side].is_some() && step.files[side.other()].is_none())
+        else {
+            continue;
+        };
+        if leaving.contains(&(side.other(), step.path.clone())) {
+            continue;
+        }
+        let (mut waits, path) = (false, step.path.clone());
+        for other in obstructions(input.sides[side.other()], &path) {
+            waits = true;
+            if !leaving.contains(&(side, other.clone())) {
+                contested.insert(if other.len() < path.len() { other.clone() } else { path.clone() });
+            }
+        }
+        if let (true, Verdict::Carry(side, Edit::New)) = (waits, &step.verdict) {
+            step.verdict = Verdict::CarryNext(*side, Edit::New);
+        }
+    }
+    for step in steps.iter_mut().filter(|_| !contested.is_empty()) {
+        if contested.contains(&step.path) {
+            step.verdict = Verdict::Conflict(ConflictKind::FileAndFolder);
+        } else if step.path.ancestors().any(|folder| contested.contains(folder)) && step.verdict != Verdict::Record {
+            step.verdict = Verdict::Entangled;
+        }
+    }
+}
+
+#[cfg(test)]
+#[path = "plan_tests.rs"]
+mod tests;

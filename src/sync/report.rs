@@ -1,0 +1,141 @@
+//! What a push, pull, sync or status found and did.
+
+use serde::Serialize;
+
+use super::{ConflictKind, Diff, Edit, Side};
+use crate::text::count;
+use crate::{Hash, RelPath, RemoteInfo};
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Report {
+    pub remote: RemoteInfo,
+    /// Nothing was changed: `pushed`, `pulled` and `merged` say what would have been.
+    pub dry_run: bool,
+    /// This workspace had not synced with the remote before.
+    pub first_contact: bool,
+    pub pushed: Vec<FileChange>,
+    pub pulled: Vec<FileChange>,
+    pub merged: Vec<RelPath>,
+    /// Changes that were seen and left for a push.
+    pub to_push: Vec<FileChange>,
+    pub to_pull: Vec<FileChange>,
+    pub held: Vec<Held>,
+    pub conflicts: Vec<Conflict>,
+    pub skipped: Vec<Skipped>,
+    pub vanished: Vec<Vanished>,
+    /// Files that were changed or deleted on a backup, where only this workspace should write.
+    pub changed_on_backup: Vec<RelPath>,
+    /// Names that some systems cannot hold.
+    pub notices: Vec<String>,
+    /// Given by `status` and at first contact.
+    pub left_out: Option<LeftOut>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct FileChange {
+    pub path: RelPath,
+    #[serde(flatten)]
+    pub edit: Edit,
+}
+
+/// A deletion that waits to be asked for.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Held {
+    pub path: RelPath,
+    /// Where the file was deleted or emptied.
+    pub side: Side,
+    #[serde(flatten)]
+    pub edit: Edit,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Conflict {
+    pub path: RelPath,
+    pub kind: ConflictKind,
+    pub here: Option<Hash>,
+    pub there: Option<Hash>,
+    /// Further versions: twin files, conflict copies, or an edit that reached a replaced file.
+    pub other_versions: Vec<Hash>,
+    pub merges_cleanly: bool,
+    /// No earlier run had met it.
+    pub is_new: bool,
+    #[serde(flatten)]
+    pub diff: Diff,
+}
+
+/// A path that was left alone on both sides.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Skipped {
+    /// Safe to print, which the real name may not be.
+    pub path: String,
+    pub side: Side,
+    /// Completes a sentence that starts with the path.
+    pub reason: String,
+    /// False for links and the like, which are only noted.
+    pub needs_person: bool,
+}
+
+/// Most of the tracked files are gone from one side.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub struct Vanished {
+    pub side: Side,
+    pub gone: usize,
+    pub tracked: usize,
+}
+
+/// The files that are not synced.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct LeftOut {
+    /// Notes on either side that a `.gitignore` here matches.
+    pub gitignored: Vec<String>,
+    /// Files that were synced, are now out of scope, and are still on the remote.
+    pub still_there: Vec<RelPath>,
+    /// How many files are not Markdown and not included.
+    pub other_here: usize,
+    pub other_there: usize,
+    /// A pattern for the most common kind among those.
+    pub common_pattern: Option<String>,
+}
+
+impl Report {
+    pub(crate) fn new(remote: RemoteInfo, dry_run: bool, first_contact: bool) -> Report {
+        Report {
+            remote,
+            dry_run,
+            first_contact,
+            pushed: Vec::new(),
+            pulled: Vec::new(),
+            merged: Vec::new(),
+            to_push: Vec::new(),
+            to_pull: Vec::new(),
+            held: Vec::new(),
+            conflicts: Vec::new(),
+            skipped: Vec::new(),
+            vanished: Vec::new(),
+            changed_on_backup: Vec::new(),
+            notices: Vec::new(),
+            left_out: None,
+        }
+    }
+
+    /// Whether something is left that only a person can settle.
+    pub fn needs_person(&self) -> bool {
+        self.trouble().is_some()
+    }
+
+    /// That something, in a few words.
+    pub fn trouble(&self) -> Option<String> {
+        let counts = [
+            (self.conflicts.len(), "conflict", ""),
+            (self.skipped.iter().filter(|skipped| skipped.needs_person).count(), "file", " skipped"),
+            (self.vanished.iter().map(|vanished| vanished.gone).sum(), "file", " gone at once"),
+            (self.changed_on_backup.len(), "file", " changed on the backup"),
+        ];
+        let parts: Vec<_> = counts
+            .iter()
+            .filter(|(number, ..)| *number > 0)
+            .map(|(number, noun, rest)| count(*number, noun) + rest)
+            .collect();
+        (!parts.is_empty()).then(|| parts.join(", "))
+    }
+}

@@ -1,0 +1,289 @@
+//! Turns what is left of a plan into a report.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use memsync_providers::{Entry, Obstacle, Outcome, Store, printable, unportable};
+use rayon::prelude::*;
+
+use super::link::{Link, Observed};
+use super::plan::{Plan, Step, Verdict, below};
+use super::run::Stopped;
+use super::transfer::versions;
+use super::{Conflict, ConflictKind, Diff, Edit, FileChange, Held, LeftOut, Options, Report, Skipped, Vanished};
+use crate::markdown::has_markdown_name;
+use crate::scope::Excluded;
+use crate::{Hash, Patterns, RelPath, Result, Role, Session, Side};
+
+/// How many lines of each conflict's diff a report holds.
+const SCREENFUL: usize = 24;
+
+pub(super) fn change_of(step: &Step) -> Option<FileChange> {
+    match &step.verdict {
+        Verdict::Carry(_, edit) | Verdict::CarryNext(_, edit) => {
+            Some(FileChange { path: step.path.clone(), edit: edit.clone() })
+        }
+        _ => None,
+    }
+}
+
+pub(super) fn held(plan: &Plan) -> Vec<Held> {
+    let held = |step: &Step| match &step.verdict {
+        Verdict::Hold(side, edit) => Some(Held { path: step.path.clone(), side: *side, edit: edit.clone() }),
+        _ => None,
+    };
+    plan.steps.iter().filter_map(held).collect()
+}
+
+/// A digest of all the versions that make up a conflict, to tell later whether any has moved.
+pub(super) fn fingerprint(observed: &Observed, step: &Step) -> Hash {
+    let inside = Side::BOTH.map(|side| below(&observed.sides[side].entries, &step.path).collect::<Vec<_>>());
+    let versions = [step.hash(Side::Here), step.hash(Side::There)]
+        .into_iter()
+        .chain(observed.rivals(&step.path).into_iter().map(|(_, rival)| Some(rival.hash)));
+    let mut bytes: Vec<u8> = versions.flat_map(|hash| hash.map_or([0; 32], |hash| hash.0)).collect();
+    for (path, entry) in inside.into_iter().flatten() {
+        if let Entry::File(content) = entry {
+            bytes.extend(path.bytes().chain(content.hash.0));
+        }
+    }
+    Hash::of(&bytes)
+}
+
+/// Adds everything that needs no file contents.
+pub(super) fn add_pending(observed: &Observed, plan: &Plan, stopped: &Stopped, only: &Patterns, report: &mut Report) {
+    for step in plan.steps.iter().filter(|step| !stopped.contains_key(&step.path)) {
+        match &step.verdict {
+            Verdict::Carry(Side::Here, _) | Verdict::CarryNext(Side::Here, _) => report.to_push.extend(change_of(step)),
+            Verdict::Carry(Side::There, edit)
+            | Verdict::CarryNext(Side::There, edit)
+            | Verdict::Hold(Side::There, edit) => {
+                report.to_pull.extend(change_of(step));
+                if report.remote.role == Role::Backup && *edit != Edit::New {
+                    report.changed_on_backup.push(step.path.clone());
+                }
+            }
+            _ => {}
+        }
+    }
+    report.held = held(plan);
+    for side in Side::BOTH {
+        let gone = plan.vanished[side].filter(|_| report.held.iter().any(|held| held.side == side));
+        report.vanished.extend(gone.map(|gone| Vanished { side, gone, tracked: plan.tracked }));
+        let snapshot = &observed.sides[side];
+        let unknown = snapshot.entries.iter().filter_map(|(path, entry)| {
+            if let Entry::Unknown(obstacle) = entry { Some((path.as_str(), obstacle)) } else { None }
+        });
+        for (path, obstacle) in unknown.chain(snapshot.refused.iter().map(|(path, obstacle)| (path.as_str(), obstacle)))
+        {
+            let is_in_scope = observed.rules.excludes(path).is_none()
+                || (!has_markdown_name(path) && observed.rules.excludes_folder(path).is_none());
+            if is_in_scope && (only.selects(path) || only.may_select_below(path) && !has_markdown_name(path)) {
+                // A link is only noted, unless it keeps a change on the other side from arriving.
+                let is_harmless = matches!(obstacle, Obstacle::Link | Obstacle::NotAFile(_))
+                    && !hides_change(observed, side.other(), path);
+                report.skipped.push(skipped(path, side, obstacle.to_string(), !is_harmless));
+            }
+        }
+    }
+    for (path, (side, outcome)) in stopped {
+        let reason = if let Outcome::Failed(obstacle) = outcome {
+            obstacle.to_string()
+        } else {
+            "kept changing during the transfer".into()
+        };
+        report.skipped.push(skipped(path, *side, reason, true));
+    }
+    report.skipped.sort_by(|a, b| a.path.cmp(&b.path));
+}
+
+fn skipped(path: &str, side: Side, reason: String, needs_person: bool) -> Skipped {
+    Skipped { path: printable(path).replace('\n', "\\n").replace('\t', "\\t"), side, reason, needs_person }
+}
+
+fn hides_change(observed: &Observed, side: Side, path: &str) -> bool {
+    let entries = &observed.sides[side].entries;
+    let mut hidden = entries.get_key_value(path).into_iter().chain(below(entries, path));
+    hidden.any(|(path, entry)| {
+        matches!(entry, Entry::File(content) if observed.baseline.get(path) != Some(&content.hash))
+            && observed.rules.excludes(path).is_none()
+    })
+}
+
+impl Session<'_> {
+    /// Adds all that was not done, and remembers the conflicts.
+    pub(super) fn report_rest(
+        &self,
+        link: &mut Link,
+        observed: &Observed,
+        plan: &Plan,
+        stopped: &Stopped,
+        options: &Options,
+        report: &mut Report,
+    ) -> Result<()> {
+        add_pending(observed, plan, stopped, &options.only, report);
+        let steps: Vec<&Step> = plan.steps.iter().filter(|step| matches!(step.verdict, Verdict::Conflict(_))).collect();
+        report.conflicts = self.describe_conflicts(link, observed, &steps, Some(SCREENFUL))?;
+        self.remember_conflicts(link, observed, &steps, options)
+    }
+
+    pub(super) fn remember_conflicts(
+        &self,
+        link: &Link,
+        observed: &Observed,
+        steps: &[&Step],
+        options: &Options,
+    ) -> Result<()> {
+        let mut earlier = self.state.conflicts(link.id)?;
+        for step in steps {
+            let Verdict::Conflict(kind) = step.verdict else { continue };
+            let (shown, now) = (earlier.remove(&step.path), (kind, fingerprint(observed, step)));
+            if shown.is_none_or(|shown| shown != now && !options.background) {
+                self.state.set_conflict(link.id, &step.path, Some(now))?;
+            }
+        }
+        earlier
+            .keys()
+            .filter(|path| options.only.selects(path))
+            .try_for_each(|path| self.state.set_conflict(link.id, path, None))
+    }
+
+    pub(super) fn describe_conflicts(
+        &self,
+        link: &mut Link,
+        observed: &Observed,
+        steps: &[&Step],
+        limit: Option<usize>,
+    ) -> Result<Vec<Conflict>> {
+        for side in Side::BOTH {
+            self.fetch(link, side, versions(steps, side))?;
+        }
+        let (earlier, there) = (self.state.conflicts(link.id)?, link.remote.address.there());
+        let describe = |step: &&Step| {
+            let kind = if let Verdict::Conflict(kind) = step.verdict { kind } else { ConflictKind::BothChanged };
+            let other_versions: Vec<Hash> =
+                observed.rivals(&step.path).into_iter().map(|(_, rival)| rival.hash).collect();
+            let (mine, theirs) = (step.hash(Side::Here), their_version(observed, step));
+            let label = if theirs == step.hash(Side::There) { there } else { "the other version" };
+            Ok(Conflict {
+                path: step.path.clone(),
+                kind,
+                here: mine,
+                there: step.hash(Side::There),
+                other_versions,
+                merges_cleanly: kind == ConflictKind::BothChanged
+                    && self.merge_step(step)?.is_some_and(|merge| merge.is_clean()),
+                is_new: !earlier.contains_key(&step.path),
+                diff: if kind == ConflictKind::FileAndFolder {
+                    Diff::default()
+                } else {
+                    self.diff_versions((label, theirs), ("here", mine), limit)?
+                },
+            })
+        };
+        steps.par_iter().map(describe).collect()
+    }
+
+    pub(super) fn diff_versions(
+        &self,
+        old: (&str, Option<Hash>),
+        new: (&str, Option<Hash>),
+        limit: Option<usize>,
+    ) -> Result<Diff> {
+        Ok(match (self.bytes_if_kept(old.1)?, self.bytes_if_kept(new.1)?) {
+            (Some(old_bytes), Some(new_bytes)) => Diff::between((old.0, &old_bytes), (new.0, &new_bytes), limit),
+            _ => Diff::default(),
+        })
+    }
+
+    /// No version is no bytes. `None` if the version could not be read.
+    pub(super) fn bytes_if_kept(&self, version: Option<Hash>) -> Result<Option<Vec<u8>>> {
+        let Some(hash) = version else { return Ok(Some(Vec::new())) };
+        self.state.has(hash)?.then(|| self.state.bytes(hash)).transpose()
+    }
+}
+
+/// The version that stands against this workspace's. Among twins it is the first that is news here.
+pub(super) fn their_version(observed: &Observed, step: &Step) -> Option<Hash> {
+    let rivals = observed.rivals(&step.path);
+    let candidates = || {
+        step.hash(Side::There)
+            .into_iter()
+            .chain(rivals.iter().map(|(_, rival)| rival.hash))
+            .filter(|hash| Some(*hash) != step.hash(Side::Here))
+    };
+    if rivals.is_empty() {
+        step.hash(Side::There)
+    } else {
+        candidates().find(|hash| Some(*hash) != step.base).or(candidates().next())
+    }
+}
+
+/// Notes the new names of a push that macOS or Windows could not hold.
+pub(super) fn add_name_notices(observed: &Observed, report: &mut Report) {
+    let is_new_name = |change: &&FileChange| matches!(change.edit, Edit::New | Edit::Renamed { .. });
+    let new: Vec<&RelPath> = report.pushed.iter().filter(is_new_name).map(|change| &change.path).collect();
+    if new.is_empty() {
+        return;
+    }
+    let mut spellings: HashMap<String, Vec<&str>> = new
+        .iter()
+        .flat_map(|path| path.ancestors().chain([path.as_str()]))
+        .map(|path| (path.to_lowercase(), Vec::new()))
+        .collect();
+    let mut last_folder = "";
+    for path in observed.sides.here.entries.keys() {
+        let unseen = path.ancestors().filter(|folder| !memsync_providers::is_within(last_folder, folder));
+        for path in unseen.chain([path.as_str()]) {
+            spellings.entry(path.to_lowercase()).and_modify(|all| all.push(path));
+        }
+        last_folder = path.folder();
+    }
+    let mut clashes: Vec<_> = spellings
+        .into_values()
+        .map(|mut all| {
+            all.sort_unstable();
+            all.dedup();
+            all
+        })
+        .filter(|all| all.len() > 1)
+        .collect();
+    clashes.sort();
+    report.notices.extend(clashes.iter().map(|all| {
+        format!("{} differ only in letter case; macOS and Windows can hold only one of them", all.join(" and "))
+    }));
+    report.notices.extend(
+        new.iter().filter_map(|path| Some(format!("{path} cannot be pulled on every system: {}", unportable(path)?))),
+    );
+}
+
+pub(super) fn left_out(observed: &Observed) -> LeftOut {
+    let (mut left_out, mut endings) = (LeftOut::default(), BTreeMap::<&str, usize>::new());
+    for side in Side::BOTH {
+        let snapshot = &observed.sides[side];
+        // The remote was listed without this workspace's `.gitignore` files.
+        let listed = snapshot.entries.keys().map(RelPath::as_str).filter(|_| side == Side::There);
+        for path in snapshot.left_out.iter().map(String::as_str).chain(listed) {
+            let Some(why) = observed.rules.excludes(path) else { continue };
+            match (observed.baseline.get_key_value(path), why) {
+                (Some((path, _)), _) if side == Side::There => left_out.still_there.push(path.clone()),
+                (_, Excluded::ByGitignore) => left_out.gitignored.push(printable(path).into_owned()),
+                (_, Excluded::NotMarkdown) => {
+                    *(if side == Side::Here { &mut left_out.other_here } else { &mut left_out.other_there }) += 1;
+                    let ending = path
+                        .rsplit_once('.')
+                        .map(|(_, ending)| ending)
+                        .filter(|ending| ending.chars().all(|c| c.is_ascii_alphanumeric()));
+                    ending.into_iter().for_each(|ending| *endings.entry(ending).or_default() += 1);
+                }
+                _ => {}
+            }
+        }
+    }
+    let unique: HashSet<String> = left_out.gitignored.drain(..).collect();
+    left_out.gitignored.extend(unique);
+    left_out.gitignored.sort();
+    left_out.still_there.sort();
+    left_out.common_pattern =
+        endings.into_iter().max_by_key(|(_, count)| *count).map(|(ending, _)| format!("*.{ending}"));
+    left_out
+}

@@ -1,0 +1,310 @@
+//! Push, pull and sync: look, plan, carry, and plan again while the sides keep moving.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use memsync_providers::Outcome;
+
+use super::link::{Link, Look, Observed};
+use super::plan::{Deletions, Plan, Step, Verdict};
+use super::transfer::{Write, versions};
+use super::{Action, ConflictKind, FileChange, Report, reporting};
+use crate::text::count;
+use crate::{Error, ErrorKind, Patterns, RelPath, Remote, Result, Role, Session, Side};
+
+/// Enough for a dozen workspaces that all push to one Git branch at the same moment.
+const MAX_ATTEMPTS: u32 = 16;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Direction {
+    Push,
+    Pull,
+    /// Pull, then push.
+    Sync,
+}
+
+impl Direction {
+    /// The sides whose edits travel, in order.
+    pub(crate) fn sources(self) -> &'static [Side] {
+        match self {
+            Direction::Push => &[Side::Here],
+            Direction::Pull => &[Side::There],
+            Direction::Sync => &[Side::There, Side::Here],
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// Carry out deletions. `None` leaves it to the config.
+    pub delete: Option<bool>,
+    /// Merge files that were changed on both sides, when pulling. `None` leaves it to the config.
+    pub merge: Option<bool>,
+    /// Go on where a person would be asked: a first contact, a copied workspace, a mass deletion.
+    pub yes: bool,
+    pub only: Patterns,
+    /// Nobody will read the report, so conflicts do not count as shown.
+    pub background: bool,
+}
+
+/// What did not travel in one attempt, and on which side it was stopped.
+pub(super) type Stopped = HashMap<RelPath, (Side, Outcome)>;
+
+impl Session<'_> {
+    pub fn push(&mut self, remote: &Remote, options: &Options) -> Result<Report> {
+        self.transfer(remote, Direction::Push, options)
+    }
+
+    pub fn pull(&mut self, remote: &Remote, options: &Options) -> Result<Report> {
+        self.transfer(remote, Direction::Pull, options)
+    }
+
+    pub fn sync(&mut self, remote: &Remote, options: &Options) -> Result<Report> {
+        self.transfer(remote, Direction::Sync, options)
+    }
+
+    /// Conflicts and files that could not be carried are in the report; an error means that the run
+    /// as a whole could not go on.
+    pub fn transfer(&mut self, remote: &Remote, direction: Direction, options: &Options) -> Result<Report> {
+        self.despite_damage(|session| {
+            let mut remote = remote.clone();
+            remote.is_saved = session.config().remotes.contains_key(&remote.name);
+            let result = session.attempt_all(&mut remote, direction, options);
+            if result.as_ref().is_err_and(|error| error.kind == ErrorKind::DamagedState) {
+                return result;
+            }
+            let logged = session.log_run(&remote, direction, options, &result);
+            let mut report = result?;
+            logged?;
+            report.remote = session.describe(&remote)?;
+            Ok(report)
+        })
+    }
+
+    fn log_run(&self, remote: &Remote, direction: Direction, options: &Options, result: &Result<Report>) -> Result<()> {
+        if !remote.is_saved {
+            return self.forget(&remote.name);
+        } else if self.is_preview() {
+            return Ok(());
+        } else if result.is_err() {
+            // Keeps what was downloaded, or opens a new transaction if a full disk ended the last.
+            self.state.commit()?;
+        }
+        let (mut health, now) = (self.state.health(&remote.name)?, Some(Timestamp::now()));
+        let is_whole = options.only.is_empty();
+        if result.is_ok() && is_whole && direction != Direction::Push {
+            health.last_pull = now;
+        }
+        match result.as_ref().map_or_else(|error| Some(error.message.clone()), Report::trouble) {
+            Some(cause) => (health.last_failure, health.failure) = (now, Some(cause)),
+            None if is_whole && direction != Direction::Pull => (health.last_success, health.last_push) = (now, now),
+            None if is_whole => health.last_success = now,
+            None => {}
+        }
+        self.state.set_health(self.state.remote_id(&remote.name)?, &health)?;
+        self.state.commit()
+    }
+
+    fn attempt_all(&mut self, remote: &mut Remote, direction: Direction, options: &Options) -> Result<Report> {
+        self.check_copy(direction, options)?;
+        if !remote.is_saved {
+            // The name may have been in use before the config was edited by hand.
+            self.state.forget_remote(self.state.remote_id(&remote.name)?)?;
+        }
+        let mut link = self.link(remote)?;
+        let info = self.describe(remote)?;
+        let is_first = self.state.anchor(link.id)?.is_none() && info.health.last_success.is_none();
+        let mut report = Report::new(info, self.is_preview(), is_first);
+        let mut deletions = self.deletions(options.delete, options.yes);
+        let mut observed = if is_first {
+            self.first_look(&mut link, direction, options, &report)?
+        } else {
+            self.observe(&mut link, Look::Quick)?
+        };
+        refuse_never_used(remote, &observed, direction)?;
+        report.left_out = is_first.then(|| reporting::left_out(&observed));
+        self.save_remote(remote)?;
+        self.establish(&mut link, &observed, direction)?;
+
+        let mut plan = observed.plan(deletions, &options.only);
+        let released = self.offer_deletions(&plan, direction, options)?;
+        if !released.is_empty() {
+            deletions = Deletions::CarryThese(&released);
+            plan = observed.plan(deletions, &options.only);
+        }
+        let mut attempt = 1;
+        loop {
+            let (stopped, goes_on) = self
+                .attempt(&mut link, &observed, &mut plan, direction, options, &mut report)
+                .map_err(|error| after_progress(error, &report))?;
+            let is_stale = stopped.values().any(|(_, outcome)| *outcome == Outcome::Stale);
+            if !(is_stale || goes_on) || attempt == MAX_ATTEMPTS || self.is_preview() {
+                self.report_rest(&mut link, &observed, &plan, &stopped, options, &mut report)?;
+                reporting::add_name_notices(&observed, &mut report);
+                // A person who pulls from a backup has accepted that it differs.
+                report.changed_on_backup.retain(|_| direction == Direction::Push);
+                return Ok(report);
+            }
+            if is_stale && attempt > 1 {
+                std::thread::sleep(Duration::from_millis(fastrand::u64(..(5 << attempt).min(400))));
+            }
+            attempt += 1;
+            observed = self.observe(&mut link, Look::Quick).map_err(|error| after_progress(error, &report))?;
+            self.state.set_anchor(link.id, link.providers.there.anchor())?;
+            plan = observed.plan(deletions, &options.only);
+        }
+    }
+
+    pub(super) fn deletions(&self, delete: Option<bool>, yes: bool) -> Deletions<'static> {
+        match (delete.unwrap_or(self.config().delete), yes) {
+            (false, _) => Deletions::Hold,
+            (true, true) => Deletions::CarryEvenIfMost,
+            (true, false) => Deletions::Carry,
+        }
+    }
+
+    fn check_copy(&mut self, direction: Direction, options: &Options) -> Result<()> {
+        match &self.identity.copy_of {
+            Some(_) if direction == Direction::Pull => Ok(()),
+            Some(_) if options.yes => self.become_independent(),
+            Some(original) => Err(Error::new(ErrorKind::NeedsPerson, format!("this workspace is a copy of {}, and would push to the same remotes", original.display()))
+                .hint("If that is what you want, run `memsync push --yes` once. If not, delete .memsync here and push to a new address.")),
+            None => Ok(()),
+        }
+    }
+
+    fn establish(&self, link: &mut Link, observed: &Observed, direction: Direction) -> Result<()> {
+        let there = &observed.sides.there;
+        // A pull marks a folder that it takes notes from, to know it again; one that is read-only
+        // can still be pulled from.
+        if !self.is_preview() && (direction != Direction::Pull || !there.entries.is_empty()) {
+            match self.with_host(link.owner(Side::There), |host| link.providers.there.establish(host)) {
+                Err(error) if direction == Direction::Pull && error.kind == ErrorKind::Io => {}
+                result => result?,
+            }
+        }
+        self.state.set_anchor(link.id, link.providers.there.anchor())
+    }
+
+    /// The held deletions that a person at the terminal agrees to.
+    fn offer_deletions(&self, plan: &Plan, direction: Direction, options: &Options) -> Result<Vec<RelPath>> {
+        let held = reporting::held(plan);
+        let may_ask = direction == Direction::Sync
+            && self.frontend.is_attended()
+            && !self.is_preview()
+            && !options.yes
+            && options.delete.is_none();
+        let is_released =
+            may_ask && !held.is_empty() && plan.vanished == Default::default() && self.frontend.release(&held)?;
+        Ok(held.into_iter().filter(|_| is_released).map(|held| held.path).collect())
+    }
+
+    /// Carries out one plan, and takes what was done out of it. Also says whether that has made
+    /// further work possible.
+    fn attempt(
+        &self,
+        link: &mut Link,
+        observed: &Observed,
+        plan: &mut Plan,
+        direction: Direction,
+        options: &Options,
+        report: &mut Report,
+    ) -> Result<(Stopped, bool)> {
+        let chosen = |wanted: &dyn Fn(&Verdict) -> bool| {
+            plan.steps.iter().filter(|step| wanted(&step.verdict)).collect::<Vec<&Step>>()
+        };
+        self.record(link, &chosen(&|verdict| *verdict == Verdict::Record))?;
+        let (mut stopped, mut done, mut goes_on) = (Stopped::new(), Vec::new(), false);
+        if direction != Direction::Push && options.merge.unwrap_or(self.config().merge) {
+            let merged = self.merge_all(
+                link,
+                &chosen(&|verdict| *verdict == Verdict::Conflict(ConflictKind::BothChanged)),
+                &mut stopped,
+            )?;
+            report
+                .merged
+                .extend(merged.iter().filter(|path| !report.merged.contains(path)).cloned().collect::<Vec<_>>());
+            // Planning again shows the merged files as edits made here.
+            goes_on = !merged.is_empty() && !self.is_preview();
+            done.extend(merged);
+        }
+        for &from in direction.sources() {
+            if from == Side::Here && goes_on {
+                // So that all of the push leaves as one, on the next plan.
+                let waiting = chosen(&|verdict| matches!(verdict, Verdict::Carry(Side::Here, _)));
+                stopped.extend(waiting.into_iter().map(|step| (step.path.clone(), (Side::There, Outcome::Stale))));
+                break;
+            }
+            let is_next = |verdict: &Verdict| matches!(verdict, Verdict::CarryNext(side, _) if *side == from);
+            let steps = chosen(&|verdict| {
+                matches!(verdict, Verdict::Carry(side, _) if *side == from) || (self.is_preview() && is_next(verdict))
+            });
+            stopped.extend(self.carry(link, observed, &steps, from)?);
+            let carried: Vec<FileChange> = steps
+                .into_iter()
+                .filter(|step| !stopped.contains_key(&step.path))
+                .filter_map(reporting::change_of)
+                .collect();
+            goes_on |= !carried.is_empty() && !chosen(&is_next).is_empty();
+            let waiting = chosen(&is_next).into_iter().filter(|_| !self.is_preview());
+            stopped.extend(waiting.map(|step| {
+                (step.path.clone(), (from.other(), Outcome::Failed(memsync_providers::Obstacle::Obstructed)))
+            }));
+            done.extend(carried.iter().map(|change| change.path.clone()));
+            if from == Side::Here { &mut report.pushed } else { &mut report.pulled }.extend(carried);
+        }
+        done.sort();
+        plan.steps.retain(|step| done.binary_search(&step.path).is_err());
+        Ok((stopped, goes_on))
+    }
+
+    /// Writes here the clean merges among `steps`, and returns their paths in order.
+    fn merge_all(&self, link: &mut Link, steps: &[&Step], stopped: &mut Stopped) -> Result<Vec<RelPath>> {
+        for side in Side::BOTH {
+            self.fetch(link, side, versions(steps, side))?;
+        }
+        let (mut merged, mut writes) = (Vec::new(), Vec::new());
+        for step in steps {
+            if let Some(bytes) = self.merge_step(step)?.and_then(|merge| merge.clean()) {
+                let (content, theirs) = (self.state.keep_bytes(&bytes)?, step.hash(Side::There));
+                match Write::new(&step.path, Action::Merged, step.hash(Side::Here), Some(content), [step.base, theirs])
+                {
+                    Some(write) => writes.push(write),
+                    // This side already holds all of the other's edits.
+                    None => self.state.set_baseline(link.id, &step.path, theirs)?,
+                }
+                self.keep_version(link, &step.path, theirs)?;
+                merged.push(step.path.clone());
+            }
+        }
+        let paths: Vec<RelPath> = writes.iter().map(|write| write.change.path().clone()).collect();
+        let outcomes = self.write_to(link, Side::Here, writes, "")?;
+        stopped.extend(
+            paths
+                .into_iter()
+                .zip(outcomes)
+                .filter(|(_, outcome)| *outcome != Outcome::Done)
+                .map(|(path, outcome)| (path, (Side::Here, outcome))),
+        );
+        merged.retain(|path| !stopped.contains_key(path));
+        Ok(merged)
+    }
+}
+
+fn refuse_never_used(remote: &Remote, observed: &Observed, direction: Direction) -> Result<()> {
+    if direction == Direction::Pull && observed.sides.there.missing && remote.role != Role::Mailbox {
+        return Err(Error::new(ErrorKind::NeverUsed, format!("nothing has been pushed to {} yet", remote.address))
+            .hint(remote.address.never_used_hint()));
+    }
+    Ok(())
+}
+
+/// A sync that fails while pushing has already pulled.
+fn after_progress(mut error: Error, report: &Report) -> Error {
+    let changed = report.pulled.len() + report.merged.len();
+    if changed > 0 {
+        error.message += &format!(" (after pulling {})", count(changed, "file"));
+    }
+    error
+}

@@ -1,0 +1,257 @@
+//! The one way in which files are changed, on either side.
+//!
+//! The order is what makes a crash harmless: commit history and intents; write and flush; commit
+//! baselines.
+
+use std::collections::HashMap;
+
+use memsync_providers::{Batch, Change, Outcome, Provider, Store};
+
+use super::link::{Link, Observed};
+use super::plan::{Step, Verdict};
+use super::{Action, Edit};
+use crate::state::{Event, Owner, RemoteId, RunId};
+use crate::text::count;
+use crate::{Content, Hash, RelPath, Result, Session, Side};
+
+/// A change, with what it means for history and the baseline.
+pub(crate) struct Write {
+    pub change: Change,
+    pub events: Vec<Event>,
+}
+
+impl Write {
+    /// Takes `path` from the version `before` to `after`. `None` if they are the same.
+    pub fn new(
+        path: &RelPath,
+        action: Action,
+        before: Option<Hash>,
+        after: Option<Content>,
+        bases: [Option<Hash>; 2],
+    ) -> Option<Write> {
+        let change = match (before, after) {
+            (Some(expected), None) => Change::Delete { path: path.clone(), expected },
+            (expected, Some(content)) if expected != Some(content.hash) => {
+                Change::Write { path: path.clone(), expected, content }
+            }
+            _ => return None,
+        };
+        let [base_before, base_after] = bases;
+        Some(Write {
+            change,
+            events: vec![Event {
+                path: path.clone(),
+                action,
+                before,
+                after: after.map(|file| file.hash),
+                base_before,
+                base_after,
+            }],
+        })
+    }
+
+    fn carrying(step: &Step, from: Side) -> Option<Write> {
+        let action = if from == Side::Here { Action::Pushed } else { Action::Pulled };
+        let mut write =
+            Write::new(&step.path, action, step.hash(from.other()), step.files[from], [step.base, step.hash(from)])?;
+        if let (Verdict::Carry(_, Edit::Renamed { from: old }), Some(content)) = (&step.verdict, step.files[from]) {
+            write.change = Change::Move { from: old.clone(), to: step.path.clone(), content };
+            write.events.extend(Write::new(old, action, Some(content.hash), None, [Some(content.hash), None])?.events);
+        }
+        Some(write)
+    }
+}
+
+/// Where a batch of writes goes, and under which run and baseline it is recorded.
+pub(crate) struct Target<'a> {
+    pub provider: &'a mut dyn Provider,
+    pub owner: Owner,
+    pub run: RunId,
+    pub remote: Option<RemoteId>,
+}
+
+impl Session<'_> {
+    /// Applies `writes`, whose old and new contents must be in the store, and answers each in order.
+    pub(crate) fn write(&self, target: Target<'_>, writes: Vec<Write>, message: &str) -> Result<Vec<Outcome>> {
+        if writes.is_empty() || self.is_preview() {
+            return Ok(vec![Outcome::Done; writes.len()]);
+        }
+        let (changes, events): (Vec<_>, Vec<_>) = writes.into_iter().map(|write| (write.change, write.events)).unzip();
+        let ids: Vec<_> =
+            events.iter().flatten().map(|event| self.state.intend(target.run, event)).collect::<Result<_>>()?;
+        self.state.commit()?;
+
+        let outcomes =
+            self.with_host(target.owner, |host| target.provider.apply(host, &Batch { changes: &changes, message }))?;
+
+        if let Some(remote) = target.remote {
+            self.state.set_anchor(remote, target.provider.anchor())?;
+        }
+        let answered =
+            events.iter().zip(&outcomes).flat_map(|(events, outcome)| events.iter().map(move |event| (event, outcome)));
+        for ((event, outcome), id) in answered.zip(ids) {
+            if *outcome == Outcome::Done {
+                self.state.confirm(id, event, target.remote)?
+            } else {
+                self.state.retract(id)?
+            }
+        }
+        Ok(outcomes)
+    }
+
+    pub(crate) fn run_of(&self, link: &mut Link) -> Result<RunId> {
+        let run = link.run.map_or_else(|| self.state.begin_run(Some(link.id)), Ok)?;
+        Ok(*link.run.insert(run))
+    }
+
+    pub(crate) fn write_to(
+        &self,
+        link: &mut Link,
+        side: Side,
+        writes: Vec<Write>,
+        message: &str,
+    ) -> Result<Vec<Outcome>> {
+        if writes.is_empty() {
+            return Ok(Vec::new());
+        }
+        let (run, owner, remote) = (self.run_of(link)?, link.owner(side), Some(link.id));
+        self.write(Target { provider: &mut *link.providers[side], owner, run, remote }, writes, message)
+            .map_err(|error| link.with_way_back(error))
+    }
+
+    /// Puts a version that is in the store into the history of `path`.
+    pub(crate) fn keep_version(&self, link: &mut Link, path: &RelPath, version: Option<Hash>) -> Result<()> {
+        let event = Event {
+            path: path.clone(),
+            action: Action::Kept,
+            before: None,
+            after: version,
+            base_before: None,
+            base_after: None,
+        };
+        self.state.confirm(self.state.intend(self.run_of(link)?, &event)?, &event, None)
+    }
+
+    /// Moves the baseline of paths that are equal on both sides.
+    pub(crate) fn record(&self, link: &mut Link, steps: &[&Step]) -> Result<()> {
+        if steps.is_empty() || self.is_preview() {
+            return Ok(());
+        }
+        // A baseline's bytes are the base of later diffs and merges.
+        let unread = self.fetch(link, Side::Here, versions(steps, Side::Here))?;
+        let paths: Vec<RelPath> = steps.iter().map(|step| step.path.clone()).collect();
+        Side::BOTH.into_iter().try_for_each(|side| link.providers[side].persist(&paths))?;
+        steps.iter().filter(|step| !unread.contains_key(&step.path)).try_for_each(|step| {
+            let now = step.hash(Side::Here);
+            let event = Event {
+                path: step.path.clone(),
+                action: Action::Adopted,
+                before: now,
+                after: now,
+                base_before: step.base,
+                base_after: now,
+            };
+            self.state.confirm(self.state.intend(self.run_of(link)?, &event)?, &event, Some(link.id))
+        })
+    }
+
+    /// Carries `steps` from one side to the other. Returns the paths that did not go, with the side
+    /// that stopped them.
+    pub(crate) fn carry(
+        &self,
+        link: &mut Link,
+        observed: &Observed,
+        steps: &[&Step],
+        from: Side,
+    ) -> Result<HashMap<RelPath, (Side, Outcome)>> {
+        let to = from.other();
+        let mut stopped = HashMap::new();
+        if self.is_preview() {
+            return Ok(stopped);
+        }
+        for side in [from, to] {
+            stopped.extend(
+                self.fetch(link, side, versions(steps, side))?
+                    .into_iter()
+                    .map(|(path, outcome)| (path, (side, outcome))),
+            );
+        }
+        stopped.extend(
+            self.dismiss_rivals(link, observed, steps, to)?.into_iter().map(|(path, outcome)| (path, (to, outcome))),
+        );
+        let steps: Vec<&Step> = steps.iter().copied().filter(|step| !stopped.contains_key(&step.path)).collect();
+        let writes: Vec<Write> = steps.iter().filter_map(|step| Write::carrying(step, from)).collect();
+        let paths: Vec<RelPath> = writes.iter().map(|write| write.change.path().clone()).collect();
+        // The baseline may only record what is durable on the source side too.
+        link.providers[from].persist(&paths)?;
+        self.frontend.stage(if to == Side::There { "Pushing" } else { "Pulling" }, Some(writes.len()));
+        let outcomes = self.write_to(link, to, writes, &self.message(&steps)?)?;
+        stopped.extend(
+            paths
+                .into_iter()
+                .zip(outcomes)
+                .filter(|(_, outcome)| *outcome != Outcome::Done)
+                .map(|(path, outcome)| (path, (to, outcome))),
+        );
+        Ok(stopped)
+    }
+
+    /// Removes the rivals that a person has let go, and identical twins of files that are about
+    /// to change, which would otherwise come to differ.
+    fn dismiss_rivals(
+        &self,
+        link: &mut Link,
+        observed: &Observed,
+        steps: &[&Step],
+        side: Side,
+    ) -> Result<Vec<(RelPath, Outcome)>> {
+        let snapshot = &observed.sides[side];
+        let mut doomed: Vec<(&RelPath, &RelPath, Hash)> = Vec::new();
+        for step in steps {
+            let old = if let Verdict::Carry(_, Edit::Renamed { from }) = &step.verdict { from } else { &step.path };
+            let twin = snapshot
+                .rivals
+                .get(old)
+                .and_then(|rivals| rivals.iter().find(|rival| Some(**rival) == snapshot.file(old)));
+            doomed.extend(twin.map(|twin| (&step.path, old, twin.hash)));
+        }
+        for (path, hash) in observed.discards.iter().filter(|_| side == Side::There) {
+            let is_rival =
+                snapshot.rivals.get(path).is_some_and(|rivals| rivals.iter().any(|rival| rival.hash == *hash));
+            if is_rival && self.state.has(*hash)? && !doomed.iter().any(|other| (other.1, other.2) == (path, *hash)) {
+                doomed.push((path, path, *hash));
+            }
+        }
+        let writes = doomed.iter().map(|(_, path, rival)| Write {
+            change: Change::Dismiss { path: (*path).clone(), rival: *rival },
+            events: Vec::new(),
+        });
+        let outcomes = self.write_to(link, side, writes.collect(), "")?;
+        Ok(doomed
+            .into_iter()
+            .map(|(path, ..)| path.clone())
+            .zip(outcomes)
+            .filter(|(_, outcome)| *outcome != Outcome::Done)
+            .collect())
+    }
+
+    /// Names what changed, for a remote that keeps a log.
+    fn message(&self, steps: &[&Step]) -> Result<String> {
+        let describe = |step: &&Step| match &step.verdict {
+            Verdict::Carry(_, Edit::New) => format!("Add {}", step.path),
+            Verdict::Carry(_, Edit::Deleted) => format!("Delete {}", step.path),
+            Verdict::Carry(_, Edit::Renamed { from }) => format!("Rename {from} to {}", step.path),
+            _ => format!("Update {}", step.path),
+        };
+        let lines: Vec<String> = steps.iter().take(100).map(describe).collect();
+        Ok(match lines.as_slice() {
+            [] => String::new(),
+            [only] => only.clone(),
+            [first, ..] => format!("{first} and {}\n\n{}", count(steps.len() - 1, "more file"), lines.join("\n")),
+        })
+    }
+}
+
+pub(crate) fn versions<'a>(steps: &'a [&Step], side: Side) -> impl Iterator<Item = (RelPath, Content)> + 'a {
+    steps.iter().filter_map(move |step| Some((step.path.clone(), step.files[side]?)))
+}

@@ -1,0 +1,37 @@
+//! Reading the small text files that people save and edit.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use memsync_providers::IoContext;
+use memsync_providers::folder::disk::if_present;
+
+use crate::{Error, Result};
+
+const MAX_SETTINGS_SIZE: u64 = 16 << 20;
+
+/// The text of a settings file in UTF-8, or in UTF-16 with its byte order mark. `None` if it is absent.
+pub fn read(path: &Path) -> Result<Option<String>> {
+    let Some(file) = if_present(File::open(path)).cannot("read", path)? else { return Ok(None) };
+    let mut bytes = Vec::new();
+    if file.take(MAX_SETTINGS_SIZE + 1).read_to_end(&mut bytes).cannot("read", path)? as u64 > MAX_SETTINGS_SIZE {
+        return Err(Error::usage(format!("{} is larger than 16 MiB", path.display())));
+    }
+    match encoding_rs::UTF_8.decode(&bytes) {
+        (text, _, false) if !text.contains('\0') => Ok(Some(text.into_owned())),
+        _ => Err(Error::usage(format!("{} is not UTF-8 text", path.display()))
+            .hint("Save it again with the encoding UTF-8.")),
+    }
+}
+
+/// "1 file", "2 files".
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// `word` as it must be typed in a POSIX shell.
+pub fn shell_word(word: &str) -> String {
+    let is_plain = !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "_-+=:,./@".contains(c));
+    if is_plain { word.into() } else { format!("'{}'", word.replace('\'', r"'\''")) }
+}

@@ -1,0 +1,115 @@
+//! Finding the folder that is synced, and reading the paths that users type.
+
+use std::path::{Path, PathBuf};
+
+use memsync_providers::{IoContext, nfc};
+
+use crate::address::{self, resolved};
+use crate::{Error, ErrorKind, Patterns, RelPath, Result};
+
+pub(crate) const PRIVATE_FOLDER: &str = ".memsync";
+
+/// A folder of notes, as seen from the folder that the user is in.
+#[derive(Clone, Debug)]
+pub struct Workspace {
+    root: PathBuf,
+    current: PathBuf,
+}
+
+impl Workspace {
+    /// The nearest folder, from `current` upward, that holds `.memsync/`.
+    pub fn find(current: &Path) -> Result<Workspace> {
+        let workspace = Workspace::nearest_or_here(current)?;
+        if !workspace.exists() {
+            return Err(workspace.absent());
+        }
+        Ok(workspace)
+    }
+
+    /// Like [`find`](Workspace::find), but where there is none, `current` becomes one as soon as
+    /// something is saved.
+    pub fn nearest_or_here(current: &Path) -> Result<Workspace> {
+        let current =
+            dunce::canonicalize(current).cannot("enter", current).map_err(|error| Error::usage(error.message))?;
+        let root = current.ancestors().find(|folder| folder.join(PRIVATE_FOLDER).is_dir()).unwrap_or(&current).into();
+        Ok(Workspace { root, current })
+    }
+
+    pub(crate) fn absent(&self) -> Error {
+        Error::new(ErrorKind::NoWorkspace, format!("{} is not a memsync workspace: neither it nor a folder above it holds .memsync", self.current.display()))
+            .hint("Start with `memsync push ADDRESS` or `memsync pull ADDRESS`. If your notes should be here, check that their disk is connected.")
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    pub fn current(&self) -> &Path {
+        &self.current
+    }
+
+    pub fn exists(&self) -> bool {
+        self.private().is_dir()
+    }
+
+    pub(crate) fn private(&self) -> PathBuf {
+        self.root.join(PRIVATE_FOLDER)
+    }
+
+    /// Refuses folders that hold far more than notes.
+    pub(crate) fn check_root(&self) -> Result<()> {
+        let is_home = std::env::home_dir().is_some_and(|home| resolved(&home) == self.root);
+        if is_home || self.root.parent().is_none() {
+            let what = if is_home { "your home folder" } else { "the root of a disk" };
+            return Err(Error::usage(format!("{} is {what}, and cannot be a workspace", self.root.display()))
+                .hint("Change into the folder that holds your notes."));
+        }
+        Ok(())
+    }
+
+    /// A typed file or folder as a path from the root, which is itself the empty path.
+    pub fn locate(&self, typed: &str) -> Result<String> {
+        let path = address::absolute(typed, &self.current)?;
+        let inside = path
+            .strip_prefix(&self.root)
+            .map(Path::to_path_buf)
+            .or_else(|_| resolved(&path).strip_prefix(&self.root).map(Path::to_path_buf));
+        let inside =
+            inside.map_err(|_| Error::usage(format!("{typed} is outside the workspace {}", self.root.display())))?;
+        let names: Vec<_> = inside.iter().map(|name| name.to_string_lossy()).collect();
+        Ok(nfc(&names.join("/")).into_owned())
+    }
+
+    /// A typed file as a path from the root.
+    pub fn locate_file(&self, typed: &str) -> Result<RelPath> {
+        RelPath::new(&self.locate(typed)?).map_err(|why| Error::usage(format!("{typed} {why}")))
+    }
+
+    /// A typed pattern, as it reads from the root.
+    pub fn locate_pattern(&self, typed: &str) -> Result<String> {
+        let located = self.locate(typed)?;
+        let matches_at_any_depth = Patterns::has_wildcard(typed) && !typed.contains('/');
+        Ok(match located.rsplit_once('/') {
+            Some((folder, name)) if matches_at_any_depth => format!("{folder}/**/{name}"),
+            _ if located.is_empty() => "*".into(),
+            _ => located,
+        })
+    }
+
+    pub fn patterns(&self, typed: &[String]) -> Result<Patterns> {
+        Patterns::new(&typed.iter().map(|pattern| self.locate_pattern(pattern)).collect::<Result<Vec<_>>>()?)
+    }
+
+    /// How to type `path` from the current folder, so that it is not read as an option.
+    pub fn typed(&self, path: &str) -> String {
+        let typed = match self.current.strip_prefix(&self.root).ok().and_then(Path::to_str) {
+            Some("") => path.into(),
+            Some(folder) => match path.strip_prefix(folder).and_then(|rest| rest.strip_prefix('/')) {
+                Some(rest) => rest.into(),
+                None => format!("{}{path}", "../".repeat(Path::new(folder).components().count())),
+            },
+            None => path.to_owned(),
+        };
+        if typed.starts_with(['-', '~']) { format!("./{typed}") } else { typed }
+    }
+}

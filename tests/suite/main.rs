@@ -1,0 +1,14 @@
+//! All integration tests, in one binary so that there is one link step.
+//!
+//! They use real files, real `git` and the real `memsync`, under a fake home and on loopback only.
+
+#![cfg(test)]
+#![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
+
+mod conformance;
+mod failure_cases;
+mod git;
+mod promises;
+mod scope;
+mod support;
+mod transfers;

@@ -1,0 +1,116 @@
+//! Runs the library in this process, with a way to act in the middle of a transfer.
+
+use std::sync::{Arc, Mutex};
+
+use memsync::providers::{Anchor, Batch, Host, Outcome, Provider, Scope, Snapshot};
+use memsync::sync::{Direction, Options, Report};
+use memsync::{Content, Frontend, RelPath, Result, Session, Side, Workspace};
+
+use super::{Machine, Run, World};
+
+/// Runs the calling test in a child process under a fake home. The library, called directly,
+/// would otherwise hand the developer's own environment to Git.
+pub fn in_clean_process(test: impl FnOnce()) {
+    const MARK: &str = "MEMSYNC_TEST_IS_CLEAN";
+    if std::env::var_os(MARK).is_some() {
+        return test();
+    }
+    let world = World::new().with(MARK, "1");
+    let mut command = world.command(std::env::current_exe().unwrap());
+    command.args(["--exact", "--include-ignored", "--nocapture", std::thread::current().name().unwrap()]);
+    command.envs(std::env::vars().filter(|(name, _)| name.starts_with("MEMSYNC_TEST_") || name == "RUST_BACKTRACE"));
+    print!("{}", Run::of(&mut command).exits(0).says("1 passed").stdout);
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Moment {
+    BeforeRead,
+    BeforeApply,
+    AfterApply,
+}
+
+type Hook = Box<dyn FnMut(Side, Moment) -> Result<()> + Send>;
+
+/// A front end that calls a hook around each side's reads and writes.
+#[derive(Clone)]
+pub struct Hooks(Arc<Mutex<Hook>>);
+
+impl Hooks {
+    pub fn new(hook: impl FnMut(Side, Moment) -> Result<()> + Send + 'static) -> Hooks {
+        Hooks(Arc::new(Mutex::new(Box::new(hook))))
+    }
+
+    pub fn once(side: Side, moment: Moment, action: impl FnOnce() + Send + 'static) -> Hooks {
+        let mut action = Some(action);
+        Hooks::new(move |at_side, at_moment| {
+            action.take_if(|_| (at_side, at_moment) == (side, moment)).into_iter().for_each(|action| action());
+            Ok(())
+        })
+    }
+
+    /// Ends the run there and then, as a kill would: nothing more is committed.
+    pub fn crash() -> ! {
+        std::panic::resume_unwind(Box::new(Crash))
+    }
+
+    /// `None` if it crashed.
+    pub fn run<T>(&self, machine: &Machine, work: impl FnOnce(&mut Session<'_>) -> Result<T>) -> Option<Result<T>> {
+        let work = || work(&mut Session::open(&Workspace::nearest_or_here(&machine.root)?, self)?);
+        match std::panic::catch_unwind(std::panic::AssertUnwindSafe(work)) {
+            Err(panic) if !panic.is::<Crash>() => std::panic::resume_unwind(panic),
+            result => result.ok(),
+        }
+    }
+
+    pub fn transfer(&self, machine: &Machine, direction: Direction) -> Option<Report> {
+        self.run(machine, |session| session.transfer(&session.remote(None)?, direction, &Options::default()))
+            .map(Result::unwrap)
+    }
+
+    fn call(&self, side: Side, moment: Moment) -> Result<()> {
+        (self.0.lock().unwrap_or_else(std::sync::PoisonError::into_inner))(side, moment)
+    }
+}
+
+struct Crash;
+
+impl Frontend for Hooks {
+    fn wrap(&self, side: Side, inner: Box<dyn Provider>) -> Box<dyn Provider> {
+        Box::new(Hooked { hooks: self.clone(), side, inner })
+    }
+}
+
+struct Hooked {
+    hooks: Hooks,
+    side: Side,
+    inner: Box<dyn Provider>,
+}
+
+impl Provider for Hooked {
+    fn snapshot(&mut self, host: Host<'_>, scope: &dyn Scope, known: Option<&Anchor>) -> Result<Snapshot> {
+        self.inner.snapshot(host, scope, known)
+    }
+
+    fn read(&mut self, host: Host<'_>, files: &[(RelPath, Content)]) -> Result<Vec<Outcome>> {
+        self.hooks.call(self.side, Moment::BeforeRead)?;
+        self.inner.read(host, files)
+    }
+
+    fn establish(&mut self, host: Host<'_>) -> Result<()> {
+        self.inner.establish(host)
+    }
+
+    fn apply(&mut self, host: Host<'_>, batch: &Batch<'_>) -> Result<Vec<Outcome>> {
+        self.hooks.call(self.side, Moment::BeforeApply)?;
+        let outcomes = self.inner.apply(host, batch)?;
+        self.hooks.call(self.side, Moment::AfterApply).map(|()| outcomes)
+    }
+
+    fn persist(&mut self, files: &[RelPath]) -> Result<()> {
+        self.inner.persist(files)
+    }
+
+    fn anchor(&self) -> Option<Anchor> {
+        self.inner.anchor()
+    }
+}

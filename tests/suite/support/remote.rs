@@ -1,0 +1,90 @@
+//! A remote of any provider, as a person with direct access sees and changes it.
+
+use super::{Files, Machine, World};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Folder,
+    Git,
+}
+
+pub struct Remote {
+    pub kind: Kind,
+    pub address: String,
+    pub world: World,
+}
+
+/// Runs a test once for each provider.
+pub fn each_provider(test: impl Fn(&Remote)) {
+    for kind in [Kind::Folder, Kind::Git] {
+        println!("with {kind:?}");
+        test(&Remote::new(kind));
+    }
+}
+
+impl Remote {
+    pub fn new(kind: Kind) -> Remote {
+        let world = World::new();
+        let address = world.address(if kind == Kind::Git { "remote.git" } else { "remote" });
+        Remote { kind, address, world }
+    }
+
+    /// The name under which a workspace saves it.
+    pub fn name(&self) -> &'static str {
+        match self.kind {
+            Kind::Folder => "folder",
+            Kind::Git => "git",
+        }
+    }
+
+    /// A machine that has pushed these notes.
+    pub fn seeded(&self, notes: &[(&str, &str)]) -> Machine {
+        let a = self.world.machine("a");
+        notes.iter().for_each(|(path, text)| _ = a.write(path, text));
+        a.ok(&["push", &self.address]);
+        a
+    }
+
+    /// Two machines that are in step on these notes.
+    pub fn pair(&self, notes: &[(&str, &str)]) -> (Machine, Machine) {
+        (self.seeded(notes), self.joined("b"))
+    }
+
+    /// A further machine, after its first pull.
+    pub fn joined(&self, name: &str) -> Machine {
+        let machine = self.world.machine(name);
+        machine.ok(&["pull", &self.address]);
+        machine
+    }
+
+    fn checkout(&self) -> Machine {
+        if self.kind == Kind::Folder {
+            return self.world.machine("remote");
+        }
+        let clone = self.world.machine(&format!("clone-{}", fastrand::u64(..)));
+        clone.git(&["clone", "--config", "core.autocrlf=false", &self.address, "."]);
+        clone
+    }
+
+    pub fn files(&self) -> Files {
+        self.checkout().files()
+    }
+
+    /// Changes the files of a folder, or of a plain Git clone that is then pushed.
+    pub fn by_hand(&self, change: impl FnOnce(&Machine)) {
+        let checkout = self.checkout();
+        change(&checkout);
+        if self.kind == Kind::Git {
+            checkout.commit_all();
+            checkout.git(&["push", "origin", "HEAD"]);
+        }
+    }
+
+    pub fn edit(&self, path: &str, text: &str) {
+        self.by_hand(|checkout| _ = checkout.write(path, text));
+    }
+
+    pub fn delete(&self, path: &str) {
+        self.by_hand(|checkout| _ = checkout.remove(path));
+    }
+}

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::path::{Component, Path, PathBuf};
 
-use memsync_providers::{IoContext, git};
+use memsync_providers::{IoContext, drive, git};
 
 use crate::{Error, Result};
 
@@ -12,12 +12,15 @@ use crate::{Error, Result};
 pub enum Address {
     Folder(PathBuf),
     Git(git::Location),
+    Drive(drive::Location),
 }
 
 impl Address {
     /// `None` if `text` has the shape of no address. A relative path starts from `base`.
     pub fn parse(text: &str, base: &Path) -> Result<Option<Address>> {
-        if let Some(location) = git::Location::parse(text, |path| absolute(path, base))? {
+        if let Some(location) = drive::Location::parse(text)? {
+            return Ok(Some(Address::Drive(location)));
+        } else if let Some(location) = git::Location::parse(text, |path| absolute(path, base))? {
             return Ok(Some(Address::Git(location)));
         }
         let has_drive_letter =
@@ -49,6 +52,7 @@ impl Address {
         match self {
             Address::Folder(_) => "folder",
             Address::Git(_) => "git",
+            Address::Drive(_) => "drive",
         }
     }
 
@@ -58,13 +62,17 @@ impl Address {
     }
 
     pub(crate) fn never_used_hint(&self) -> &'static str {
-        "Check the address, or run `memsync push` with it on the machine that has the notes."
+        match self {
+            Address::Drive(_) => drive::Location::NOT_FOUND_HINT,
+            _ => "Check the address, or run `memsync push` with it on the machine that has the notes.",
+        }
     }
 
     pub(crate) fn local_path(&self) -> Option<&Path> {
         match self {
             Address::Folder(path) => Some(path),
             Address::Git(location) => location.local_path(),
+            Address::Drive(_) => None,
         }
     }
 }
@@ -80,6 +88,7 @@ impl fmt::Display for Address {
         match self {
             Address::Folder(path) => path.display().fmt(f),
             Address::Git(location) => location.fmt(f),
+            Address::Drive(location) => location.fmt(f),
         }
     }
 }

@@ -1,9 +1,10 @@
 //! What the library tells and asks the program around it.
 
 use memsync_providers::Provider;
+use memsync_providers::drive::{Credentials, Google};
 
 use crate::sync::{Held, Report};
-use crate::{RelPath, Result, Side};
+use crate::{RelPath, Result, Side, account};
 
 /// Every method has a default that suits a run which nobody watches.
 pub trait Frontend: Sync {
@@ -25,6 +26,11 @@ pub trait Frontend: Sync {
     /// Asked by a sync, if attended: whether to carry out these held deletions.
     fn release(&self, _held: &[Held]) -> Result<bool> {
         Ok(false)
+    }
+
+    /// Where Google is, and the sign-in to use there.
+    fn google(&self) -> Result<(Google, Credentials)> {
+        Ok((account::google()?, account::load(self.is_attended())?))
     }
 
     /// Puts a layer of the caller's own around either side.

@@ -14,6 +14,7 @@ mod state;
 
 mod workspace;
 
+pub mod account;
 pub mod cli;
 pub mod sync;
 pub mod text;

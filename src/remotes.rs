@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::PathBuf;
 
+use memsync_providers::drive::Drive;
 use memsync_providers::folder::Folder;
 use memsync_providers::folder::disk::if_present;
 use memsync_providers::git::{Git, redact};
@@ -44,6 +45,8 @@ pub struct RemoteInfo {
     pub name: String,
     pub address: String,
     pub provider: &'static str,
+    /// The id of a folder on Drive, once it is known.
+    pub folder_id: Option<String>,
     pub role: Role,
     pub only: Vec<String>,
     #[serde(flatten)]
@@ -87,6 +90,12 @@ impl Session<'_> {
             name: remote.name.clone(),
             address: remote.address.to_string(),
             provider: remote.address.provider(),
+            folder_id: self
+                .state
+                .anchor(self.state.remote_id(&remote.name)?)?
+                .as_ref()
+                .and_then(Drive::folder_id)
+                .map(String::from),
             role: remote.role,
             only: remote.only.clone(),
             health: self.state.health(&remote.name)?,
@@ -248,6 +257,10 @@ impl Session<'_> {
         self.check_place(remote)?;
         let provider: Box<dyn Provider> = match &remote.address {
             Address::Folder(path) => Box::new(Folder::remote(path, &self.identity.id)),
+            Address::Drive(location) => {
+                let (google, credentials) = self.frontend.google()?;
+                Box::new(Drive::new(location.clone(), google, credentials)?)
+            }
             Address::Git(location) => {
                 Box::new(Git::new(location.clone(), &self.git_folder(&remote.name), self.frontend.is_attended()))
             }

@@ -11,6 +11,7 @@ mod provider;
 
 #[cfg(feature = "conformance")]
 pub mod conformance;
+pub mod drive;
 pub mod folder;
 pub mod git;
 

@@ -114,6 +114,8 @@ pub enum Obstacle {
     Unreadable(String),
     #[error("cannot be written: {0}")]
     Unwritable(String),
+    #[error("met an error on the server at every try: {0}")]
+    KeptFailing(String),
 }
 
 pub struct Batch<'a> {

@@ -5,6 +5,8 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand};
 use jiff::SignedDuration;
 
+use crate::account::TokenStore;
+
 /// Keeps a folder of Markdown notes in step between machines, and never loses an edit.
 #[derive(Parser)]
 #[command(name = "memsync", bin_name = "memsync", version, max_term_width = 100)]
@@ -67,6 +69,10 @@ pub enum Command {
     /// Add, list, remove or reset remotes
     #[command(subcommand)]
     Remote(RemoteCommand),
+    /// Sign in to Google Drive
+    Login(Login),
+    /// Forget the Google sign-in on this machine
+    Logout,
 }
 
 #[derive(Args)]
@@ -136,4 +142,17 @@ pub enum RemoteCommand {
         /// The remote's name
         name: String,
     },
+}
+
+#[derive(Args)]
+pub struct Login {
+    /// The JSON file of your Google OAuth client; needed once
+    #[arg(long, value_name = "FILE")]
+    pub client: Option<PathBuf>,
+    /// Print the address instead of opening it, and read the answer from the terminal, as over SSH
+    #[arg(long)]
+    pub no_browser: bool,
+    /// Where to keep the sign-in [default: where it is now, or else the keyring]
+    #[arg(long)]
+    pub store: Option<TokenStore>,
 }

@@ -1,6 +1,7 @@
 //! The command line. Only this module and the MCP server print.
 
 mod args;
+mod login;
 mod output;
 mod remote;
 mod report;
@@ -53,6 +54,8 @@ fn dispatch(command: Command, context: &Context, out: &mut Output) -> Result<()>
         Command::Diff { paths, remote } => sync::diff(context, out, &paths, remote.remote.as_deref()),
         Command::Include { patterns } => sync::include(context, out, &patterns),
         Command::Remote(command) => remote::run(context, out, command),
+        Command::Login(arguments) => login::run(&context.terminal, out, &arguments, &context.folder),
+        Command::Logout => login::logout(&context.terminal, out),
     }
 }
 

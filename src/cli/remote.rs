@@ -71,14 +71,26 @@ pub fn list(text: &mut Text, remotes: &[RemoteInfo]) {
 }
 
 /// After a first push: how to reach these notes again.
-pub fn explain_new(text: &mut Text, remote: &RemoteInfo) {
+pub fn explain_new(text: &mut Text, remote: &RemoteInfo) -> Result<()> {
     match remote.role {
         Role::Default => text.heading(PLAIN, "From now on `memsync push` is enough."),
         Role::Backup => text.heading(
             PLAIN,
             format!("Saved as the backup {0}: `memsync push {0}` or `memsync push --all` updates it.", remote.name),
         ),
-        Role::Mailbox => return,
+        Role::Mailbox => return Ok(()),
     };
-    text.line(format!("On another machine, in an empty folder: memsync pull {}", shell_word(&remote.address)));
+    let pull = format!("memsync pull {}", shell_word(&remote.address));
+    let Some(id) = &remote.folder_id else {
+        text.line(format!("On another machine, in an empty folder: {pull}"));
+        return Ok(());
+    };
+    text.heading(BOLD, "Keep this for a second or a replacement machine:");
+    text.line(format!("  Address        {}", remote.address)).line(format!("  Folder id      {id}"));
+    text.line(format!("  Cloud project  {}", crate::account::project()?.unwrap_or_default()));
+    text.line("There, sign in with the same Google account and a client of the same Cloud project:");
+    text.line("  memsync login")
+        .line(format!("  {pull}"))
+        .line(format!("If the folder has been renamed or moved: memsync pull drive-id:{id}"));
+    Ok(())
 }

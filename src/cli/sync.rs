@@ -5,9 +5,9 @@ use serde_json::{Value, json};
 
 use super::args::{Status, Transfer};
 use super::output::{BOLD, Output, RED, with_hint};
-use super::{Context, remote, report};
+use super::{Context, login, remote, report};
 use crate::sync::{Direction, Edit, Options, Report};
-use crate::{Error, Remote, Result, Role, Session, Side, Workspace};
+use crate::{Address, Error, ErrorKind, Frontend, Remote, Result, Role, Session, Side, Workspace, account};
 
 pub fn transfer(
     context: &Context,
@@ -33,8 +33,20 @@ pub fn transfer(
             None if all && !session.remotes()?.is_empty() => session.remotes()?,
             None => session.usual_remotes()?,
         };
-        for_each_remote(session, out, &remotes, Some(direction), |session, remote| {
-            session.transfer(remote, direction, &options)
+        for_each_remote(session, out, &remotes, Some(direction), |session, out, remote| {
+            let may_sign_in = context.terminal.is_attended()
+                && matches!(remote.address, Address::Drive(_))
+                && account::credentials_file().is_none()
+                && !arguments.dry_run;
+            match session.transfer(remote, direction, &options) {
+                Err(error) if error.kind == ErrorKind::SignInNeeded && may_sign_in => {
+                    let instead =
+                        login::on_demand(&context.terminal, out, &error, &remote.address, workspace.current())?;
+                    let remote = instead.map_or_else(|| Ok(remote.clone()), |folder| session.remote(Some(&folder)))?;
+                    session.transfer(&remote, direction, &options)
+                }
+                result => result,
+            }
         })
     })
 }
@@ -45,15 +57,15 @@ pub fn for_each_remote(
     out: &mut Output,
     remotes: &[Remote],
     direction: Option<Direction>,
-    mut work: impl FnMut(&mut Session<'_>, &Remote) -> Result<Report>,
+    mut work: impl FnMut(&mut Session<'_>, &mut Output, &Remote) -> Result<Report>,
 ) -> Result<()> {
     let mut answers: Vec<Value> = Vec::new();
     for remote in remotes {
-        match work(session, remote) {
+        match work(session, out, remote) {
             Ok(report) => {
                 report::Writer { report: &report, workspace: session.workspace(), direction }.write(out);
                 if report.first_contact && !report.dry_run && !report.pushed.is_empty() {
-                    remote::explain_new(out.info(), &report.remote);
+                    remote::explain_new(out.info(), &report.remote)?;
                 }
                 answers.extend(out.is_json.then(|| json!(report)));
             }
@@ -73,7 +85,7 @@ pub fn status(context: &Context, out: &mut Output, arguments: &Status) -> Result
         let remotes = chosen.clone().map_or_else(|| session.remotes(), |remote| Ok(vec![remote]))?;
         let compared: Vec<_> =
             remotes.iter().filter(|remote| chosen.is_some() || remote.role != Role::Backup).cloned().collect();
-        for_each_remote(session, out, &compared, None, |session, remote| session.status(remote, arguments.offline))?;
+        for_each_remote(session, out, &compared, None, |session, _, remote| session.status(remote, arguments.offline))?;
 
         let described: Vec<_> = remotes.iter().map(|remote| session.describe(remote)).collect::<Result<_>>()?;
         remote::list(out.info(), &described);
@@ -101,11 +113,8 @@ pub fn status(context: &Context, out: &mut Output, arguments: &Status) -> Result
         out.field("remotes", &described);
         out.field("workspace", session.workspace().root().to_string_lossy());
         if described.is_empty() && arguments.max_age.is_some() {
-            return Err(Error::new(
-                crate::ErrorKind::NeedsPerson,
-                "this workspace has no remote, so nothing is backed up",
-            )
-            .hint("Run `memsync push ADDRESS`."));
+            return Err(Error::new(ErrorKind::NeedsPerson, "this workspace has no remote, so nothing is backed up")
+                .hint("Run `memsync push ADDRESS`."));
         }
         Ok(())
     })

@@ -294,8 +294,11 @@ impl Session<'_> {
 
 fn refuse_never_used(remote: &Remote, observed: &Observed, direction: Direction) -> Result<()> {
     if direction == Direction::Pull && observed.sides.there.missing && remote.role != Role::Mailbox {
-        return Err(Error::new(ErrorKind::NeverUsed, format!("nothing has been pushed to {} yet", remote.address))
-            .hint(remote.address.never_used_hint()));
+        return Err(Error::new(
+            ErrorKind::NeverUsed,
+            format!("{} was not found: nothing has been pushed there yet", remote.address),
+        )
+        .hint(remote.address.never_used_hint()));
     }
     Ok(())
 }

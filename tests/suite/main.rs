@@ -6,8 +6,11 @@
 #![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
 
 mod conformance;
+mod drive;
+mod drive_facts;
 mod failure_cases;
 mod git;
+mod login;
 mod promises;
 mod scope;
 mod support;

@@ -200,6 +200,7 @@ fn racing_creates_lose_neither_version(mut a: Client<'_>, mut b: Client<'_>) -> 
 
 fn a_read_gives_the_listed_version_or_says_stale(mut a: Client<'_>, mut b: Client<'_>) -> Result<()> {
     a.seed(&[("a.md", "old")])?;
+    a.sees(&[("a.md", "old")])?;
     b.sees(&[("a.md", "old")])?;
     a.succeeds(&[a.write("a.md", Some("old"), "new")])?;
     b.host.lose_contents();

@@ -11,15 +11,6 @@ pub const PASSWORD: &str = "s3cr3t-pw";
 /// `user:s3cr3t-pw` in Base64.
 const AUTHORIZATION: &str = "Basic dXNlcjpzM2NyM3QtcHc=";
 
-/// Starts a server on loopback that gives every request to `responder`.
-pub fn serve(responder: impl Respond + 'static) -> MockServer {
-    tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
-        let server = MockServer::builder().disable_request_recording().start().await;
-        Mock::given(matchers::any()).respond_with(responder).mount(&server).await;
-        server
-    })
-}
-
 /// Serves the repositories in the world's folder `served`.
 pub struct GitServer {
     server: MockServer,
@@ -28,7 +19,10 @@ pub struct GitServer {
 
 impl GitServer {
     pub fn start(world: &World) -> GitServer {
-        GitServer { server: serve(Backend(world.clone())), world: world.clone() }
+        GitServer {
+            server: super::serve([Mock::given(matchers::any()).respond_with(Backend(world.clone()))]),
+            world: world.clone(),
+        }
     }
 
     /// The address of a repository, with the password in it. It is made if need be.

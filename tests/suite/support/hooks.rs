@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
+use memsync::providers::drive::{Credentials, Google};
 use memsync::providers::{Anchor, Batch, Host, Outcome, Provider, Scope, Snapshot};
 use memsync::sync::{Direction, Options, Report};
 use memsync::{Content, Frontend, RelPath, Result, Session, Side, Workspace};
@@ -40,6 +41,10 @@ impl Hooks {
         Hooks(Arc::new(Mutex::new(Box::new(hook))))
     }
 
+    pub fn none() -> Hooks {
+        Hooks::new(|_, _| Ok(()))
+    }
+
     pub fn once(side: Side, moment: Moment, action: impl FnOnce() + Send + 'static) -> Hooks {
         let mut action = Some(action);
         Hooks::new(move |at_side, at_moment| {
@@ -55,7 +60,8 @@ impl Hooks {
 
     /// `None` if it crashed.
     pub fn run<T>(&self, machine: &Machine, work: impl FnOnce(&mut Session<'_>) -> Result<T>) -> Option<Result<T>> {
-        let work = || work(&mut Session::open(&Workspace::nearest_or_here(&machine.root)?, self)?);
+        let frontend = OnMachine(self, machine);
+        let work = || work(&mut Session::open(&Workspace::nearest_or_here(&machine.root)?, &frontend)?);
         match std::panic::catch_unwind(std::panic::AssertUnwindSafe(work)) {
             Err(panic) if !panic.is::<Crash>() => std::panic::resume_unwind(panic),
             result => result.ok(),
@@ -74,9 +80,17 @@ impl Hooks {
 
 struct Crash;
 
-impl Frontend for Hooks {
+struct OnMachine<'a>(&'a Hooks, &'a Machine);
+
+impl Frontend for OnMachine<'_> {
+    fn google(&self) -> Result<(Google, Credentials)> {
+        let mut google = Google::stand_in(self.1.world.variable("MEMSYNC_GOOGLE_URL").unwrap())?;
+        google.backoff = std::time::Duration::from_millis(2);
+        Ok((google, serde_json::from_value(super::fake_drive::credentials()).unwrap()))
+    }
+
     fn wrap(&self, side: Side, inner: Box<dyn Provider>) -> Box<dyn Provider> {
-        Box::new(Hooked { hooks: self.clone(), side, inner })
+        Box::new(Hooked { hooks: self.0.clone(), side, inner })
     }
 }
 

@@ -1,5 +1,6 @@
 //! Machines, remotes and the means to run memsync on them.
 
+pub mod fake_drive;
 pub mod git_server;
 mod hooks;
 mod remote;
@@ -18,6 +19,17 @@ pub use self::hooks::{Hooks, Moment, in_clean_process};
 pub use self::remote::{Kind, Remote, each_provider};
 
 pub const MEMSYNC: &str = env!("CARGO_BIN_EXE_memsync");
+
+/// Starts a server on loopback. The first mock that matches a request answers it.
+fn serve(mocks: impl IntoIterator<Item = wiremock::Mock>) -> wiremock::MockServer {
+    tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
+        let server = wiremock::MockServer::builder().disable_request_recording().start().await;
+        for mock in mocks {
+            mock.mount(&server).await;
+        }
+        server
+    })
+}
 
 /// A scratch folder with a fake home.
 #[derive(Clone)]
@@ -50,6 +62,10 @@ impl World {
         let mut world = self.clone();
         world.variables.push((name.into(), value.into()));
         world
+    }
+
+    pub fn variable(&self, name: &str) -> Option<&str> {
+        self.variables.iter().rfind(|variable| variable.0 == name)?.1.to_str()
     }
 
     pub fn path(&self, name: &str) -> PathBuf {

@@ -1,22 +1,25 @@
 //! A remote of any provider, as a person with direct access sees and changes it.
 
+use super::fake_drive::FakeDrive;
 use super::{Files, Machine, World};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     Folder,
     Git,
+    Drive,
 }
 
 pub struct Remote {
     pub kind: Kind,
     pub address: String,
     pub world: World,
+    drive: Option<FakeDrive>,
 }
 
 /// Runs a test once for each provider.
 pub fn each_provider(test: impl Fn(&Remote)) {
-    for kind in [Kind::Folder, Kind::Git] {
+    for kind in [Kind::Folder, Kind::Git, Kind::Drive] {
         println!("with {kind:?}");
         test(&Remote::new(kind));
     }
@@ -25,8 +28,16 @@ pub fn each_provider(test: impl Fn(&Remote)) {
 impl Remote {
     pub fn new(kind: Kind) -> Remote {
         let world = World::new();
+        if kind == Kind::Drive {
+            let drive = FakeDrive::start();
+            return Remote { kind, address: "drive:notes".into(), world: drive.signed_in(&world), drive: Some(drive) };
+        }
         let address = world.address(if kind == Kind::Git { "remote.git" } else { "remote" });
-        Remote { kind, address, world }
+        Remote { kind, address, world, drive: None }
+    }
+
+    pub fn drive(&self) -> &FakeDrive {
+        self.drive.as_ref().unwrap()
     }
 
     /// The name under which a workspace saves it.
@@ -34,6 +45,7 @@ impl Remote {
         match self.kind {
             Kind::Folder => "folder",
             Kind::Git => "git",
+            Kind::Drive => "drive",
         }
     }
 
@@ -62,19 +74,34 @@ impl Remote {
             return self.world.machine("remote");
         }
         let clone = self.world.machine(&format!("clone-{}", fastrand::u64(..)));
-        clone.git(&["clone", "--config", "core.autocrlf=false", &self.address, "."]);
+        match &self.drive {
+            Some(_) => self.files().iter().for_each(|(path, bytes)| _ = clone.write(path, bytes)),
+            None => _ = clone.git(&["clone", "--config", "core.autocrlf=false", &self.address, "."]),
+        }
         clone
     }
 
     pub fn files(&self) -> Files {
-        self.checkout().files()
+        self.drive.as_ref().map_or_else(|| self.checkout().files(), |drive| drive.act(|state| state.tree("notes")))
     }
 
-    /// Changes the files of a folder, or of a plain Git clone that is then pushed.
+    /// Changes the files of a folder, of a plain Git clone that is then pushed, or on Drive's pages.
     pub fn by_hand(&self, change: impl FnOnce(&Machine)) {
         let checkout = self.checkout();
         change(&checkout);
-        if self.kind == Kind::Git {
+        if let Some(drive) = &self.drive {
+            let (before, after) = (self.files(), checkout.files());
+            drive.act(|state| {
+                before
+                    .keys()
+                    .filter(|path| !after.contains_key(*path))
+                    .for_each(|path| state.trash(&format!("notes/{path}")));
+                after
+                    .iter()
+                    .filter(|(path, bytes)| before.get(*path) != Some(bytes))
+                    .for_each(|(path, bytes)| state.edit(&format!("notes/{path}"), bytes));
+            });
+        } else if self.kind == Kind::Git {
             checkout.commit_all();
             checkout.git(&["push", "origin", "HEAD"]);
         }

@@ -1,0 +1,258 @@
+//! Sends requests to Drive: tokens, pacing, retries, and what each error means.
+
+use std::io::{self, Read};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
+
+use reqwest::Method;
+use reqwest::blocking::{RequestBuilder, Response};
+use serde::de::DeserializeOwned;
+
+use super::auth::{self, AccessToken, Credentials, Google};
+use super::locked;
+use super::pace::{Cost, Pace};
+use crate::{Error, ErrorKind, Obstacle, Outcome, Result};
+
+/// Waits of about 1, 2, 4, 8, 16 and 32 seconds lie between them.
+const MAX_TRIES: u32 = 7;
+/// Where there is no connection at all, or no answer, waiting longer rarely helps.
+const OFFLINE_TRIES: u32 = 2;
+const WORKERS: usize = 16;
+const MAX_ANSWER: u64 = 16 << 20;
+
+/// Why a request, or a series of them, did not succeed.
+#[derive(Debug)]
+pub(super) enum Stop {
+    /// Worth trying again, as often as this. A write may have landed all the same.
+    Passing(Error, u32),
+    NotFound,
+    /// The id is in use.
+    Exists,
+    /// The file is not the version that was expected.
+    Stale,
+    /// Drive will not do this with this file.
+    Blocked(Obstacle),
+    Fatal(Error),
+}
+
+pub(super) type Step<T = ()> = Result<T, Stop>;
+
+impl From<Error> for Stop {
+    fn from(error: Error) -> Stop {
+        Stop::Fatal(error)
+    }
+}
+
+/// For requests that the whole run depends on.
+impl From<Stop> for Error {
+    fn from(stop: Stop) -> Error {
+        match stop {
+            Stop::Passing(error, _) | Stop::Fatal(error) => error,
+            Stop::Blocked(obstacle) => {
+                Error::new(ErrorKind::Denied, "Google Drive refused a request").detail(obstacle.to_string())
+            }
+            Stop::NotFound | Stop::Exists | Stop::Stale => {
+                Error::new(ErrorKind::Unreachable, "something on Google Drive changed during the run")
+                    .hint("Try again.")
+            }
+        }
+    }
+}
+
+pub(super) fn passing(detail: impl ToString) -> Stop {
+    Stop::Passing(auth::unreachable(detail.to_string()), MAX_TRIES)
+}
+
+/// Turns "not found" into `None`.
+pub(super) fn found<T>(step: Step<T>) -> Step<Option<T>> {
+    match step {
+        Err(Stop::NotFound) => Ok(None),
+        step => step.map(Some),
+    }
+}
+
+pub(super) struct Api {
+    google: Google,
+    pub credentials: Credentials,
+    http: reqwest::blocking::Client,
+    token: Mutex<Option<AccessToken>>,
+    pace: Pace,
+}
+
+impl Api {
+    pub fn new(google: Google, credentials: Credentials) -> Result<Api> {
+        Ok(Api { http: google.http()?, google, credentials, token: Mutex::default(), pace: Pace::new() })
+    }
+
+    pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
+        self.http.request(method, self.google.api() + path)
+    }
+
+    /// The path of an address that Drive handed out. The token goes to no other host.
+    pub fn own_path<'a>(&self, url: &'a str) -> Option<&'a str> {
+        url.strip_prefix(&self.google.api()).filter(|path| path.starts_with('/'))
+    }
+
+    /// Runs `attempt` until it gives something other than a passing failure, a bounded number of times.
+    pub fn retry<T>(&self, mut attempt: impl FnMut() -> Step<T>) -> Step<T> {
+        let mut tries = 1;
+        loop {
+            match attempt() {
+                Err(Stop::Passing(_, limit)) if tries < limit => {
+                    std::thread::sleep((self.google.backoff * (1 << (tries - 1))).mul_f64(0.5 + fastrand::f64() / 2.0))
+                }
+                step => return step,
+            }
+            tries += 1;
+        }
+    }
+
+    pub fn get<T: DeserializeOwned>(&self, cost: Cost, path: &str, query: &[(&str, &str)]) -> Step<T> {
+        self.retry(|| json(self.send(cost, || Ok(self.request(Method::GET, path).query(query)))?))
+    }
+
+    /// Sends one request, and a second only if the access token turns out to have expired.
+    pub fn send(&self, cost: Cost, build: impl Fn() -> Result<RequestBuilder>) -> Step<Response> {
+        let mut refused = None;
+        loop {
+            let token = self.token(refused.as_deref())?;
+            let turn = self.pace.wait(cost);
+            let response = build()?.bearer_auth(&token).send().map_err(|error| {
+                let tries = if error.is_connect() || error.is_timeout() { OFFLINE_TRIES } else { MAX_TRIES };
+                Stop::Passing(auth::unreachable(auth::causes(error)), tries)
+            })?;
+            drop(turn);
+            match response.status().as_u16() {
+                200..300 => return Ok(response),
+                401 if refused.is_none() => refused = Some(token),
+                status => return Err(self.explain(status, &body(response).unwrap_or_default(), cost)),
+            }
+        }
+    }
+
+    fn token(&self, refused: Option<&str>) -> Step<String> {
+        let mut current = locked(&self.token);
+        if let Some(token) =
+            current.as_ref().filter(|token| token.good_until > Instant::now() && Some(&*token.secret) != refused)
+        {
+            return Ok(token.secret.clone());
+        }
+        match auth::refresh(&self.google, &self.http, &self.credentials) {
+            Ok(token) => Ok(current.insert(token).secret.clone()),
+            Err(error) if error.kind == ErrorKind::Busy => Err(passing(error.message)),
+            Err(error) if error.kind == ErrorKind::Unreachable => Err(Stop::Passing(error, OFFLINE_TRIES)),
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    fn explain(&self, status: u16, body: &[u8], cost: Cost) -> Stop {
+        let answer: serde_json::Value = serde_json::from_slice(body).unwrap_or_default();
+        let reason = answer["error"]["errors"][0]["reason"].as_str().unwrap_or_default();
+        let message: String = answer["error"]["message"].as_str().unwrap_or(reason).chars().take(600).collect();
+        let detail = format!("{status} {message}").trim_end().to_owned();
+        let fatal = |kind, cause: &str, hint: &str| Stop::Fatal(Error::new(kind, cause).detail(&detail).hint(hint));
+        match (status, reason) {
+            (401, _) | (403, "insufficientPermissions") => {
+                Stop::Fatal(auth::sign_in_needed("Google Drive does not accept the sign-in").detail(&detail))
+            }
+            (403, "userRateLimitExceeded" | "rateLimitExceeded") | (429, _) => {
+                self.pace.slow_down(self.google.backoff / 2);
+                Stop::Passing(
+                    Error::new(ErrorKind::Unreachable, "Google Drive keeps asking memsync to slow down")
+                        .detail(detail)
+                        .hint("Try again later. Nothing was lost."),
+                    MAX_TRIES,
+                )
+            }
+            (500.. | 408, _) => {
+                self.pace.pause(self.google.backoff / 4);
+                passing(detail)
+            }
+            (403, "storageQuotaExceeded" | "quotaExceeded") => fatal(
+                ErrorKind::DiskFull,
+                "your Google Drive is full",
+                "Free some space, or empty Drive's trash, and push again.",
+            ),
+            (403, "dailyLimitExceeded") => {
+                fatal(ErrorKind::Denied, "Google Drive's daily limit is used up", "Try again tomorrow.")
+            }
+            (403, "accessNotConfigured") => fatal(
+                ErrorKind::Denied,
+                "the Google Drive API is not turned on in your Cloud project",
+                "Turn it on at the link above, wait a minute, and try again.",
+            ),
+            (404, _) => Stop::NotFound,
+            (409, _) => Stop::Exists,
+            (412, _) => Stop::Stale,
+            _ if cost == Cost::Write => Stop::Blocked(Obstacle::Unwritable(format!("Drive says {detail}"))),
+            _ => Stop::Blocked(Obstacle::Unreadable(format!("Drive says {detail}"))),
+        }
+    }
+}
+
+pub(super) fn body(response: Response) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    response.take(MAX_ANSWER).read_to_end(&mut bytes).map(|_| bytes)
+}
+
+pub(super) fn json<T: DeserializeOwned>(response: Response) -> Step<T> {
+    let bytes = body(response).map_err(passing)?;
+    serde_json::from_slice(&bytes).map_err(|error| {
+        Stop::Passing(auth::unreachable(format!("its answer is not what the API documents: {error}")), OFFLINE_TRIES)
+    })
+}
+
+/// A slow line may need this long to send `size` bytes.
+pub(super) fn time_to_send(size: u64) -> Duration {
+    Duration::from_secs(60 + size / 50_000)
+}
+
+/// Works on many items at once, and answers each in order. A fatal failure stops the rest; a file
+/// on which Drive keeps failing does not, unless it is one of several.
+pub(super) fn fan_out<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> Step<R> + Sync) -> Result<Vec<Step<R>>> {
+    const GIVE_UP: usize = 3;
+    let (next, trouble, answers) =
+        (AtomicUsize::new(0), AtomicUsize::new(0), Mutex::new(Vec::with_capacity(items.len())));
+    let worker = || {
+        while trouble.load(Ordering::Relaxed) < GIVE_UP {
+            let index = next.fetch_add(1, Ordering::Relaxed);
+            let Some(answer) = items.get(index).map(&work) else { break };
+            match answer {
+                Err(Stop::Fatal(_)) => trouble.store(GIVE_UP, Ordering::Relaxed),
+                Err(Stop::Passing(..)) => _ = trouble.fetch_add(1, Ordering::Relaxed),
+                _ => {}
+            }
+            locked(&answers).push((index, answer));
+        }
+    };
+    std::thread::scope(|threads| {
+        (1..items.len().min(WORKERS)).for_each(|_| _ = threads.spawn(worker));
+        worker();
+    });
+    let mut answers = std::mem::take(&mut *locked(&answers));
+    answers.sort_by_key(|(index, _)| *index);
+    let has_given_up = trouble.into_inner() >= GIVE_UP;
+    let checked = answers.into_iter().map(|(_, answer)| match answer {
+        Err(Stop::Fatal(error) | Stop::Passing(error, _)) if has_given_up => Err(error),
+        answer => Ok(answer),
+    });
+    checked.collect()
+}
+
+/// For requests of which each must succeed.
+pub(super) fn all<T: Sync>(items: &[T], work: impl Fn(&T) -> Step + Sync) -> Result<()> {
+    Ok(fan_out(items, work)?.into_iter().collect::<Step>()?)
+}
+
+pub(super) fn outcomes(steps: Vec<Step>) -> Vec<Outcome> {
+    let outcome = |step| match step {
+        Ok(()) => Outcome::Done,
+        Err(Stop::NotFound | Stop::Exists | Stop::Stale) => Outcome::Stale,
+        Err(Stop::Blocked(obstacle)) => Outcome::Failed(obstacle),
+        Err(Stop::Passing(error, _) | Stop::Fatal(error)) => {
+            Outcome::Failed(Obstacle::KeptFailing(error.detail.unwrap_or(error.message)))
+        }
+    };
+    steps.into_iter().map(outcome).collect()
+}

@@ -1,0 +1,64 @@
+//! Downloads, checked against Drive's checksums.
+
+use std::io::{self, Read};
+
+use md5::{Digest, Md5};
+use reqwest::Method;
+
+use super::api::{self, Step, Stop};
+use super::index::Node;
+use super::pace::Cost;
+use super::{Work, feed};
+use crate::{Content, Hash, IoContext, MAX_FILE_SIZE, Obstacle, Result};
+
+/// Takes the MD5 of all that is read through it.
+struct Summing<R>(R, Md5);
+
+impl<R: Read> Read for Summing<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.read(buffer).inspect(|length| self.1.update(&buffer[..*length]))
+    }
+}
+
+/// The MD5 of something in the store, since Drive names revisions by nothing else.
+pub(super) fn md5_of(work: Work<'_>, hash: Hash) -> Result<String> {
+    let mut stream = Summing(work.host.store.open(hash)?, Md5::new());
+    io::copy(&mut stream, &mut io::sink()).cannot("read", "a stored version")?;
+    Ok(hex::encode(stream.1.finalize()))
+}
+
+/// Downloads a file or a revision into the store. Also returns its MD5.
+pub(super) fn media(work: Work<'_>, path: &str) -> Step<(Content, String)> {
+    work.api.retry(|| {
+        let response =
+            work.api.send(Cost::Download, || Ok(work.api.request(Method::GET, path).query(&[("alt", "media")])))?;
+        let mut stream = Summing(response.take(MAX_FILE_SIZE + 1), Md5::new());
+        let content = work.host.store.keep(&mut stream)?.map_err(api::passing)?;
+        if content.size > MAX_FILE_SIZE {
+            Err(Stop::Blocked(Obstacle::TooLarge))
+        } else {
+            Ok((content, hex::encode(stream.1.finalize())))
+        }
+    })
+}
+
+/// Downloads the version of a file that the index names. A download names no revision, so only
+/// the checksums can tell that it is that one.
+pub(super) fn head(work: Work<'_>, id: &str) -> Step<Content> {
+    (work.host.tick)();
+    let listed = work.index().nodes.get(id).and_then(Node::blob).cloned().ok_or(Stop::Stale)?;
+    for _ in 0..2 {
+        if let Some((content, md5)) = api::found(media(work, &format!("/drive/v3/files/{id}")))?
+            && md5 == listed.md5
+            && content.size == listed.size
+            && listed.hash.is_none_or(|hash| hash == content.hash)
+        {
+            work.index().learn_hash(id, &md5, content.hash);
+            return Ok(content);
+        }
+        if feed::refresh(work, id)?.as_ref().and_then(Node::revision) != Some(&listed.revision) {
+            return Err(Stop::Stale);
+        }
+    }
+    Err(Stop::Blocked(Obstacle::Unreadable("what Drive sends does not match its own checksum".into())))
+}

@@ -1,0 +1,195 @@
+//! A Drive address, and the folders that it stands for.
+
+use std::collections::{HashMap, HashSet};
+use std::fmt;
+
+use super::index::{Kind, Node};
+use super::wire::{self, FIELDS, File};
+use super::{Work, feed, upload};
+use crate::path::nfc;
+use crate::{Error, ErrorKind, MAX_DEPTH, RelPath, Result};
+
+/// `drive:NAME[/SUBFOLDER]` or `drive-id:FOLDER_ID[/SUBFOLDER]`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Location {
+    /// Where `names` start; `None` is My Drive.
+    start: Option<String>,
+    names: Vec<String>,
+}
+
+type Children<'a> = HashMap<&'a str, Vec<(&'a str, &'a Node)>>;
+
+impl Location {
+    /// Why a folder that should be there may not be found.
+    pub const NOT_FOUND_HINT: &'static str = "Likely causes: this machine signed in with another Google account, or with a client of another Cloud project than the machine that pushed; \
+        the folder is in the trash; it was renamed or moved (drive-id:FOLDER_ID still finds it); or it was made by hand, which memsync may not see.";
+
+    /// `None` if `address` is not a Drive address at all.
+    pub fn parse(address: &str) -> Result<Option<Location>> {
+        let refuse = |why: &str| Error::usage(format!("cannot use the address {address}: {why}"));
+        let (start, path) = match address.split_once(':') {
+            Some(("drive", path)) if path.trim_matches('/').is_empty() => {
+                return Err(refuse("it needs a folder's name, as in drive:my-notes"));
+            }
+            Some(("drive", path)) => (None, path),
+            Some(("drive-id", rest)) => {
+                let (id, path) = rest.split_once('/').unwrap_or((rest, ""));
+                (
+                    Some(
+                        Some(id)
+                            .filter(|id| wire::is_id(id) && *id != "root")
+                            .ok_or_else(|| refuse("that is not a folder's id"))?
+                            .into(),
+                    ),
+                    path,
+                )
+            }
+            _ => return Ok(None),
+        };
+        let path = Some(path.trim_matches('/'))
+            .filter(|path| !path.is_empty())
+            .map(RelPath::new)
+            .transpose()
+            .map_err(|why| refuse(&format!("the folder {why}")))?;
+        Ok(Some(Location { start, names: path.iter().flat_map(|path| path.split('/')).map(String::from).collect() }))
+    }
+
+    /// The folders' names, from My Drive or from the folder with the id.
+    pub fn names(&self) -> &[String] {
+        &self.names
+    }
+
+    /// The folder and its twins. Once it is `known`, its name and place no longer matter.
+    pub(super) fn find(&self, work: Work<'_>, known: &[String]) -> Result<Vec<String>> {
+        if known.is_empty() {
+            let (folders, missing) = self.descend(work)?;
+            return Ok(if missing.is_empty() { folders } else { Vec::new() });
+        }
+        let mut roots = alive(work, known)?;
+        if roots.is_empty() {
+            return Err(Error::new(ErrorKind::Gone, format!("the folder {self} is gone from Google Drive, or is in its trash")).hint(
+                "If it is in the trash, restore it. If it is still there, this machine signed in with another Google account or another Cloud project's client: run `memsync login`.",
+            ));
+        }
+        let index = work.index();
+        let children = index.children();
+        for twin in roots.clone().iter().flat_map(|root| twins(&index.nodes, &children, root, 0)) {
+            if !roots.contains(&twin) {
+                roots.push(twin);
+            }
+        }
+        Ok(roots)
+    }
+
+    /// Follows the names as far as they exist. Returns the folders reached and the names left.
+    fn descend(&self, work: Work<'_>) -> Result<(Vec<String>, &[String])> {
+        let (mut folders, mut names) = match (&self.start, self.names.split_first()) {
+            (Some(id), _) => (self.start_folder(work, id)?, &self.names[..]),
+            (None, Some((first, rest))) => match top_folders(work, first)? {
+                folders if folders.is_empty() => return Ok((vec!["root".into()], &self.names)),
+                folders => (folders, rest),
+            },
+            (None, None) => return Err(Error::usage("a Drive address needs a folder")),
+        };
+        let index = work.index();
+        let children = index.children();
+        while let Some((name, rest)) = names.split_first() {
+            match named(&children, &folders, name) {
+                inner if inner.is_empty() => break,
+                inner => (folders, names) = (inner, rest),
+            }
+        }
+        Ok((folders, names))
+    }
+
+    fn start_folder(&self, work: Work<'_>, id: &str) -> Result<Vec<String>> {
+        if alive(work, &[id.into()])?.is_empty() {
+            return Err(Error::new(ErrorKind::NeverUsed, format!("there is no folder {self} that memsync can see"))
+                .hint(Location::NOT_FOUND_HINT));
+        }
+        let index = work.index();
+        Ok(twins(&index.nodes, &index.children(), id, 0))
+    }
+
+    /// Makes the folders that are missing, and returns the innermost.
+    pub(super) fn create(&self, work: Work<'_>) -> Result<String> {
+        let (folders, missing) = self.descend(work)?;
+        let start = folders.into_iter().next().unwrap_or_default();
+        missing.iter().try_fold(start, |parent, name| {
+            let key = format!("folder {parent} {name}");
+            upload::reserve_ids(work, std::slice::from_ref(&key))?;
+            Ok(upload::create(work, &key, &parent, name, None)?)
+        })
+    }
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let parts: Vec<&str> = self.start.iter().chain(&self.names).map(String::as_str).collect();
+        write!(f, "{}:{}", if self.start.is_some() { "drive-id" } else { "drive" }, parts.join("/"))
+    }
+}
+
+/// Those of `ids` that are folders outside the trash. Any that seems not to be is asked for by id.
+fn alive(work: Work<'_>, ids: &[String]) -> Result<Vec<String>> {
+    let is_alive = |node: &Node| node.kind == Kind::Folder && !node.is_in_trash;
+    let mut alive = Vec::new();
+    for id in ids {
+        let seems_alive = {
+            let index = work.index();
+            let lineage = std::iter::successors(index.nodes.get(id), |node| index.nodes.get(&node.parent));
+            index.nodes.get(id).is_some_and(is_alive) && !lineage.take(2 * MAX_DEPTH).any(|node| node.was_trashed)
+        };
+        if seems_alive || feed::refresh(work, id)?.as_ref().is_some_and(is_alive) {
+            alive.push(id.clone());
+        }
+    }
+    Ok(alive)
+}
+
+/// The folders of that name in `parents`, oldest first.
+fn named(children: &Children<'_>, parents: &[String], name: &str) -> Vec<String> {
+    let inside = parents.iter().filter_map(|parent| children.get(parent.as_str())).flatten();
+    let mut folders: Vec<_> =
+        inside.filter(|(_, node)| node.kind == Kind::Folder && nfc(&node.name) == nfc(name)).collect();
+    folders.sort_by_key(|(id, node)| (&node.created, *id));
+    folders.into_iter().map(|(id, _)| (*id).into()).collect()
+}
+
+/// The folders with the same path as `id`, itself among them.
+fn twins(nodes: &HashMap<String, Node>, children: &Children<'_>, id: &str, depth: usize) -> Vec<String> {
+    match nodes.get(id).filter(|node| depth < MAX_DEPTH && !node.parent.is_empty()) {
+        Some(node) => named(children, &twins(nodes, children, &node.parent, depth + 1), &node.name),
+        None => vec![id.into()],
+    }
+}
+
+/// The folders of that name whose own folder the app cannot see: My Drive, or one of the user's
+/// that the folder was moved to.
+fn top_folders(work: Work<'_>, name: &str) -> Result<Vec<String>> {
+    let mut parents: Vec<String> = {
+        let index = work.index();
+        let tops = index.nodes.values().filter(|node| {
+            node.kind == Kind::Folder
+                && !node.is_in_trash
+                && nfc(&node.name) == name
+                && !index.nodes.contains_key(&node.parent)
+        });
+        tops.map(|node| node.parent.clone()).collect::<HashSet<_>>().into_iter().collect()
+    };
+    if parents.len() != 1 {
+        // Listing by parent is fresh, where the feed lags; and it tells which parent is My Drive.
+        let (query, fields) = (
+            format!("'root' in parents and mimeType = '{}' and trashed = false", wire::FOLDER),
+            format!("nextPageToken,files({FIELDS})"),
+        );
+        let mut seen = HashSet::new();
+        parents.clear();
+        feed::pages(work.api, "/drive/v3/files", &[("q", &query), ("fields", &fields)], None, |file: File| {
+            let is_new = seen.insert(file.id.clone());
+            parents = vec![work.index().learn(file).parent];
+            is_new
+        })?;
+    }
+    Ok(named(&work.index().children(), &parents, name))
+}

@@ -1,0 +1,148 @@
+//! Turns ids and parents into paths. Twin folders read as one, and twin files as rivals.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use super::api::{self, Stop};
+use super::index::{Index, Kind, Node};
+use super::{Work, download};
+use crate::path::nfc;
+use crate::{Entry, MAX_DEPTH, MAX_FILE_SIZE, Obstacle, Outcome, RelPath, Result, Scope, Snapshot};
+
+#[derive(Default)]
+pub(super) struct Tree {
+    /// The ids of the files at each path, in scope or not, oldest first. Every machine takes the
+    /// first for the file itself.
+    pub files: BTreeMap<String, Vec<String>>,
+    /// The folder at each path that takes new files.
+    pub folders: HashMap<String, String>,
+    /// Folders whose files were not looked at.
+    unentered: HashSet<String>,
+}
+
+impl Tree {
+    pub fn primary(&self, path: &str) -> Option<&str> {
+        Some(self.files.get(path)?.first()?)
+    }
+
+    /// Whether `path` is a folder with files in it. memsync trashes no folders, so an empty one
+    /// must not stand in a file's way.
+    pub fn is_used_folder(&self, path: &str) -> bool {
+        let prefix = format!("{path}/");
+        self.unentered.contains(path)
+            || self.files.range(prefix.clone()..).next().is_some_and(|(inner, _)| inner.starts_with(&prefix))
+    }
+}
+
+pub(super) fn snapshot(work: Work<'_>, roots: &[String], scope: &dyn Scope) -> Result<(Tree, Snapshot)> {
+    let (mut snapshot, mut entries) = (Snapshot::default(), Vec::new());
+    let (tree, specials) = walk(&work.index(), roots, scope, &mut snapshot);
+    let mut notes = Vec::new();
+    for (path, ids) in &tree.files {
+        match scope.takes(path).then(|| RelPath::new(path)) {
+            None => snapshot.left_out.push(path.clone()),
+            Some(Err(obstacle)) => snapshot.refused.push((path.clone(), obstacle)),
+            Some(Ok(path)) if tree.is_used_folder(&path) => entries.push((path, Entry::Unknown(Obstacle::NameClash))),
+            Some(Ok(path)) => notes.push((path, ids)),
+        }
+    }
+    for (path, obstacle) in specials {
+        match RelPath::new(&path) {
+            Ok(path)
+                if obstacle == Obstacle::TooDeep || (scope.takes(&path) && !tree.files.contains_key(path.as_str())) =>
+            {
+                entries.push((path, Entry::Unknown(obstacle)))
+            }
+            _ => snapshot.refused.push((path, obstacle)),
+        }
+    }
+
+    let unread = fill_gaps(work, &notes)?;
+    let index = work.index();
+    for (path, ids) in notes {
+        let version = |id: &String| match (unread.get(id.as_str()), index.nodes.get(id).and_then(Node::blob)) {
+            (Some(obstacle), _) => Err(obstacle.clone()),
+            (_, Some(blob)) if blob.size > MAX_FILE_SIZE => Err(Obstacle::TooLarge),
+            _ => index.nodes.get(id).and_then(Node::content).ok_or_else(kept_changing),
+        };
+        match ids.iter().map(version).collect::<Result<Vec<_>, _>>() {
+            Ok(mut versions) => {
+                entries.push((path.clone(), Entry::File(versions.remove(0))));
+                snapshot.rivals.extend((!versions.is_empty()).then_some((path, versions)));
+            }
+            Err(obstacle) => entries.push((path, Entry::Unknown(obstacle))),
+        }
+    }
+    snapshot.set_entries(entries);
+    Ok((tree, snapshot))
+}
+
+fn kept_changing() -> Obstacle {
+    Obstacle::Unreadable("it changed while it was being read".into())
+}
+
+/// Also returns the paths that hold something other than a file or an ordinary folder.
+fn walk(
+    index: &Index,
+    roots: &[String],
+    scope: &dyn Scope,
+    snapshot: &mut Snapshot,
+) -> (Tree, Vec<(String, Obstacle)>) {
+    let (children, mut tree, mut specials) = (index.children(), Tree::default(), Vec::new());
+    let mut visited: HashSet<&str> = roots.iter().map(String::as_str).collect();
+    let mut queue = vec![(String::new(), roots.iter().map(String::as_str).collect::<Vec<_>>())];
+    while let Some((prefix, folders)) = queue.pop() {
+        let mut inside: Vec<_> = folders.iter().filter_map(|folder| children.get(folder)).flatten().collect();
+        inside.sort_by_key(|(id, node)| (&node.created, *id));
+        let mut subfolders: BTreeMap<String, Vec<&str>> = BTreeMap::new();
+        for (id, node) in inside.into_iter().filter(|(id, _)| visited.insert(id)) {
+            let path = format!("{prefix}{}", nfc(&node.name));
+            let is_one_name = !node.name.contains('/') && !matches!(node.name.as_str(), "" | "." | "..");
+            match node.kind {
+                Kind::File(_) if !is_one_name && !scope.takes(&path) => snapshot.left_out.push(path),
+                _ if !is_one_name => snapshot.refused.push((path, Obstacle::UnsafeName)),
+                Kind::File(_) => tree.files.entry(path).or_default().push((*id).into()),
+                Kind::Folder => subfolders.entry(path).or_default().push(id),
+                Kind::Document => specials.push((path, Obstacle::NotAFile("a Google Doc or the like"))),
+                Kind::Shortcut => specials.push((path, Obstacle::NotAFile("a shortcut"))),
+            }
+        }
+        for (path, ids) in subfolders {
+            tree.folders.insert(path.clone(), ids[0].into());
+            if !scope.enters(&path) {
+                tree.unentered.insert(path);
+            } else if path.matches('/').count() >= MAX_DEPTH {
+                specials.push((path, Obstacle::TooDeep));
+            } else {
+                queue.push((path + "/", ids));
+            }
+        }
+    }
+    (tree, specials)
+}
+
+/// Downloads the files whose SHA-256 Drive does not give, and the rivals that the store lacks.
+/// Returns why some could not be had.
+fn fill_gaps<'a>(work: Work<'_>, notes: &[(RelPath, &'a Vec<String>)]) -> Result<HashMap<&'a str, Obstacle>> {
+    let mut wanted = Vec::new();
+    for (place, id) in notes.iter().flat_map(|(_, ids)| ids.iter().enumerate()) {
+        let blob = work.index().nodes.get(id).and_then(Node::blob).map(|blob| (blob.size, blob.hash));
+        match blob {
+            Some((size, _)) if size > MAX_FILE_SIZE => {}
+            Some((_, Some(hash))) if place == 0 || work.host.store.has(hash)? => {}
+            _ => wanted.push(id.as_str()),
+        }
+    }
+    // A file that changes in mid-download is tried once more, as the version that it is by then.
+    let read = |id: &&str| {
+        download::head(work, id)
+            .or_else(|stop| if matches!(stop, Stop::Stale) { download::head(work, id) } else { Err(stop) })
+            .map(drop)
+    };
+    let outcomes = api::outcomes(api::fan_out(&wanted, read)?);
+    let failure = |(id, outcome)| match outcome {
+        Outcome::Done => None,
+        Outcome::Stale => Some((id, kept_changing())),
+        Outcome::Failed(obstacle) => Some((id, obstacle)),
+    };
+    Ok(wanted.into_iter().zip(outcomes).filter_map(failure).collect())
+}

@@ -1,0 +1,204 @@
+//! Where the Google sign-in is kept: the system's keyring, or by choice a private file.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::mpsc;
+use std::time::Duration;
+
+use etcetera::BaseStrategy;
+use memsync_providers::IoContext;
+use memsync_providers::drive::{Client, Credentials, Google, Secret};
+use memsync_providers::folder::disk::{self, if_present};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use crate::address::resolved;
+use crate::workspace::PRIVATE_FOLDER;
+use crate::{Error, ErrorKind, Result, text};
+
+const CLIENT_FILE: &str = "memsync-google-client.json";
+const LOGIN_FILE: &str = "memsync-google-login.json";
+const CREDENTIALS_VARIABLE: &str = "MEMSYNC_GOOGLE_CREDENTIALS";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, clap::ValueEnum)]
+#[serde(rename_all = "snake_case")]
+pub enum TokenStore {
+    /// The system's keyring
+    Keyring,
+    /// A file that only you can read, for servers and scheduled runs
+    File,
+}
+
+/// Google itself, unless `MEMSYNC_GOOGLE_URL` names a stand-in on this machine.
+pub fn google() -> Result<Google> {
+    variable("MEMSYNC_GOOGLE_URL").map_or(Ok(Google::default()), |url| Google::stand_in(&url.to_string_lossy()))
+}
+
+fn variable(name: &str) -> Option<std::ffi::OsString> {
+    std::env::var_os(name).filter(|value| !value.is_empty())
+}
+
+/// The file that `MEMSYNC_GOOGLE_CREDENTIALS` names, which takes the place of the stored sign-in.
+pub fn credentials_file() -> Option<PathBuf> {
+    variable(CREDENTIALS_VARIABLE).map(PathBuf::from)
+}
+
+/// The user's folder for settings, such as `~/.config`.
+pub(crate) fn config_folder() -> Result<PathBuf> {
+    Ok(etcetera::choose_base_strategy()
+        .map_err(|_| Error::usage("cannot tell where the home folder is").hint("Set HOME."))?
+        .config_dir())
+}
+
+fn own_file(name: &str) -> Result<PathBuf> {
+    Ok(config_folder()?.join("memsync").join(name))
+}
+
+/// Errors quote nothing from the file, which holds secrets.
+fn read_json(path: &Path) -> Result<Option<Value>> {
+    let parse = |text: String| {
+        serde_json::from_str(&text)
+            .map_err(|error| Error::usage(format!("{} is not valid JSON (line {})", path.display(), error.line())))
+    };
+    text::read(path)?.map(parse).transpose()
+}
+
+fn read_credentials(path: &Path) -> Result<Option<Credentials>> {
+    let lacking = |_| {
+        Error::new(
+            ErrorKind::SignInNeeded,
+            format!(
+                "{} is not a Google \"authorized user\" file: it needs client_id, client_secret and refresh_token",
+                path.display()
+            ),
+        )
+        .hint("`memsync login --store file` makes one.")
+    };
+    read_json(path)?.map(|json| serde_json::from_value(json).map_err(lacking)).transpose()
+}
+
+/// Reads the JSON file that the Cloud console gives for a Desktop client.
+pub fn read_client(path: &Path) -> Result<Client> {
+    let mut json = read_json(path)?.ok_or_else(|| Error::usage(format!("there is no file {}", path.display())))?;
+    let problem = if json.get("web").is_some() {
+        "is for a Web application, and memsync needs a client of the type Desktop app"
+    } else {
+        "is not the JSON file of a Google OAuth client"
+    };
+    serde_json::from_value(json.get_mut("installed").map(Value::take).unwrap_or_default()).map_err(|_| {
+        Error::usage(format!("{} {problem}", path.display())).hint(
+            "Create a Desktop app client at https://console.cloud.google.com/auth/clients and download its JSON file.",
+        )
+    })
+}
+
+/// The client of the last sign-in, or else the one that this build was made with.
+pub fn client() -> Result<Option<Client>> {
+    let saved = own_file(CLIENT_FILE)?;
+    if saved.exists() {
+        return read_client(&saved).map(Some);
+    }
+    let built_in = option_env!("MEMSYNC_GOOGLE_CLIENT_ID").zip(option_env!("MEMSYNC_GOOGLE_CLIENT_SECRET"));
+    Ok(built_in.map(|(id, secret)| Client {
+        client_id: id.into(),
+        client_secret: Secret(secret.into()),
+        project_id: None,
+    }))
+}
+
+/// The Cloud project of the sign-in in use, without opening the keyring.
+pub fn project() -> Result<Option<String>> {
+    let client = match credentials_file() {
+        Some(path) => read_credentials(&path)?.map(|credentials| credentials.client),
+        None => client()?,
+    };
+    Ok(client.map(|client| client.project()))
+}
+
+/// Where the present sign-in is, or would be.
+pub fn store_in_use() -> Result<TokenStore> {
+    Ok(if own_file(LOGIN_FILE)?.exists() { TokenStore::File } else { TokenStore::Keyring })
+}
+
+/// The sign-in to use. With `attended`, a person has time to unlock the keyring.
+pub fn load(attended: bool) -> Result<Credentials> {
+    if let Some(path) = credentials_file() {
+        return read_credentials(&path)?.ok_or_else(|| {
+            Error::new(
+                ErrorKind::SignInNeeded,
+                format!("{CREDENTIALS_VARIABLE} names {}, which does not exist", path.display()),
+            )
+        });
+    } else if let Some(credentials) = read_credentials(&own_file(LOGIN_FILE)?)? {
+        return Ok(credentials);
+    }
+    let stored = if own_file(CLIENT_FILE)?.exists() { keyring(attended, keyring::Entry::get_password)? } else { None };
+    stored.and_then(|json| serde_json::from_str(&json).ok()).ok_or_else(|| {
+        Error::new(ErrorKind::SignInNeeded, "you are not signed in to Google Drive")
+            .hint("Run `memsync login`; on a machine with no keyring, `memsync login --store file`.")
+    })
+}
+
+/// Fails if a sign-in could not be kept there, so that nobody signs in for nothing.
+pub fn check_store(store: TokenStore, attended: bool) -> Result<()> {
+    if store == TokenStore::Keyring {
+        return keyring(attended, keyring::Entry::get_password).map(drop);
+    }
+    let file = resolved(&own_file(LOGIN_FILE)?);
+    match file.ancestors().find(|folder| folder.join(PRIVATE_FOLDER).is_dir()) {
+        Some(root) => Err(Error::usage(format!("{} would be inside the workspace {}", file.display(), root.display()))
+            .hint("Set XDG_CONFIG_HOME to a folder outside it, or use the keyring.")),
+        None => Ok(()),
+    }
+}
+
+/// Returns the file, if it went to one.
+pub fn save(credentials: &Credentials, store: TokenStore, attended: bool) -> Result<Option<PathBuf>> {
+    let mut json = json!(credentials);
+    json["type"] = "authorized_user".into();
+    let (file, text) = (own_file(LOGIN_FILE)?, json.to_string());
+    // Removed first, so that the new file does not inherit a looser mode.
+    let remove = || if_present(fs::remove_file(&file)).cannot("remove", &file);
+    match store {
+        TokenStore::Keyring => {
+            keyring(attended, move |entry| entry.set_password(&text)).and_then(|_| remove()).map(drop)?
+        }
+        TokenStore::File => remove().and_then(|_| disk::replace(&file, text.as_bytes()))?,
+    }
+    disk::replace(&own_file(CLIENT_FILE)?, json!({ "installed": credentials.client }).to_string().as_bytes())?;
+    Ok((store == TokenStore::File).then_some(file))
+}
+
+/// Forgets the sign-in on this machine, and says whether there was one. It is not revoked, since
+/// that would sign every other machine out too.
+pub fn forget(attended: bool) -> Result<bool> {
+    let file = own_file(LOGIN_FILE)?;
+    let had_file = if_present(fs::remove_file(&file)).cannot("remove", &file)?.is_some();
+    match keyring(attended, keyring::Entry::delete_credential) {
+        Ok(deleted) => Ok(had_file || deleted.is_some()),
+        // With no keyring, the file was all there was.
+        Err(_) if had_file || !own_file(CLIENT_FILE)?.exists() => Ok(had_file),
+        Err(error) => Err(error),
+    }
+}
+
+/// `None` if the keyring holds no sign-in. A locked keyring never answers, hence the thread.
+fn keyring<T: Send + 'static>(
+    attended: bool,
+    work: impl FnOnce(&keyring::Entry) -> keyring::Result<T> + Send + 'static,
+) -> Result<Option<T>> {
+    let (sender, receiver) = mpsc::channel();
+    std::thread::spawn(move || {
+        sender.send(keyring::Entry::new("memsync", "google-drive").and_then(|entry| work(&entry))).is_ok()
+    });
+    let detail = match receiver.recv_timeout(Duration::from_secs(if attended { 90 } else { 8 })) {
+        Ok(Ok(value)) => return Ok(Some(value)),
+        Ok(Err(keyring::Error::NoEntry)) => return Ok(None),
+        Ok(Err(keyring::Error::NoDefaultStore)) => "none is running, or there is no D-Bus session".into(),
+        Ok(Err(error)) => error.to_string(),
+        Err(_) => "it did not answer, and is probably locked".into(),
+    };
+    Err(Error::new(ErrorKind::SignInNeeded, "cannot use the system's keyring, which holds the Google sign-in")
+        .detail(detail)
+        .hint("Unlock it, or run `memsync login --store file` to keep the sign-in in a private file instead."))
+}

@@ -61,6 +61,11 @@ impl Address {
         there(self.provider())
     }
 
+    /// For the name of a copy of the remote's version.
+    pub(crate) fn origin(&self) -> &'static str {
+        if matches!(self, Address::Drive(_)) { "from Drive" } else { "from remote" }
+    }
+
     pub(crate) fn never_used_hint(&self) -> &'static str {
         match self {
             Address::Drive(_) => drive::Location::NOT_FOUND_HINT,

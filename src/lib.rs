@@ -16,6 +16,7 @@ mod workspace;
 
 pub mod account;
 pub mod cli;
+pub mod recover;
 pub mod sync;
 pub mod text;
 pub mod time;

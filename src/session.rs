@@ -65,6 +65,10 @@ impl<'a> Session<'a> {
         self.state.is_preview
     }
 
+    pub(crate) fn notice(&mut self, notice: String) {
+        self.notices.push(notice);
+    }
+
     /// Hands over what the user should hear about the workspace itself.
     pub fn take_notices(&mut self) -> Vec<String> {
         std::mem::take(&mut self.notices)

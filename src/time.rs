@@ -1,5 +1,6 @@
 //! Times and durations as people type and read them.
 
+use jiff::civil::{Date, DateTime};
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp};
 
@@ -32,4 +33,31 @@ pub fn ago(time: Timestamp) -> String {
         7200..172_800 => count(seconds / 3600, "hour") + " ago",
         _ => count(seconds / 86_400, "day") + " ago",
     }
+}
+
+/// Reads a moment: `2027-01-31`, `2027-01-31 14:30`, RFC 3339, `yesterday` or `3h ago`. Without an
+/// offset it is on the user's clock. A day, a minute or a second stands for its end, so that what
+/// `log` shows at a time counts as having happened by then.
+pub fn parse_time(text: &str) -> Result<Timestamp, String> {
+    let (text, zone) = (text.trim(), TimeZone::system());
+    let end_of = |start: Timestamp, seconds| {
+        start.checked_add(SignedDuration::from_secs(seconds) - SignedDuration::from_millis(1)).ok()
+    };
+    let end_of_day = |date: Date| end_of(date.tomorrow().ok()?.to_zoned(zone.clone()).ok()?.timestamp(), 0);
+    let today = Timestamp::now().to_zoned(zone.clone()).date();
+    let time = match (text.to_lowercase().as_str(), text.parse::<Timestamp>(), text.parse::<DateTime>()) {
+        ("now" | "today", ..) => Some(Timestamp::now()),
+        ("yesterday", ..) => today.yesterday().ok().and_then(end_of_day),
+        (_, Ok(time), _) if text.contains('.') => Some(time),
+        (_, Ok(time), _) => end_of(time, 1),
+        (.., Ok(civil)) if !text.contains([' ', 'T', 't']) => end_of_day(civil.date()),
+        (.., Ok(civil)) => zone
+            .to_timestamp(civil)
+            .ok()
+            .and_then(|time| end_of(time, if text.matches(':').count() == 1 { 60 } else { 1 })),
+        (words, ..) => parse_duration(words.trim_end_matches("ago"))
+            .ok()
+            .and_then(|duration| Timestamp::now().checked_sub(duration).ok()),
+    };
+    time.ok_or_else(|| "write a time like 2027-01-31, \"2027-01-31 14:30\", yesterday or \"3h ago\"".into())
 }

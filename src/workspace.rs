@@ -35,6 +35,12 @@ impl Workspace {
         Ok(Workspace { root, current })
     }
 
+    /// `folder` itself, even inside another workspace.
+    pub(crate) fn exactly(folder: &Path) -> Result<Workspace> {
+        let current = Workspace::nearest_or_here(folder)?.current;
+        Ok(Workspace { root: current.clone(), current })
+    }
+
     pub(crate) fn absent(&self) -> Error {
         Error::new(ErrorKind::NoWorkspace, format!("{} is not a memsync workspace: neither it nor a folder above it holds .memsync", self.current.display()))
             .hint("Start with `memsync push ADDRESS` or `memsync pull ADDRESS`. If your notes should be here, check that their disk is connected.")
@@ -110,6 +116,12 @@ impl Workspace {
             },
             None => path.to_owned(),
         };
-        if typed.starts_with(['-', '~']) { format!("./{typed}") } else { typed }
+        if typed.is_empty() {
+            ".".into()
+        } else if typed.starts_with(['-', '~']) {
+            format!("./{typed}")
+        } else {
+            typed
+        }
     }
 }

@@ -3,9 +3,10 @@
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 
 use crate::account::TokenStore;
+use crate::time::{parse_duration, parse_time};
 
 /// Keeps a folder of Markdown notes in step between machines, and never loses an edit.
 #[derive(Parser)]
@@ -41,6 +42,9 @@ pub enum Command {
         /// Merge files that were changed on both sides, where the edits do not meet
         #[arg(long)]
         merge: bool,
+        /// Write the notes as they were at this time into an empty folder (Git remotes)
+        #[arg(long, value_name = "TIME", value_parser = parse_time, conflicts_with_all = ["merge", "delete"])]
+        at: Option<Timestamp>,
     },
     /// Pull, then push
     Sync {
@@ -69,6 +73,20 @@ pub enum Command {
     /// Add, list, remove or reset remotes
     #[command(subcommand)]
     Remote(RemoteCommand),
+    /// Settle conflicts and held deletions
+    Resolve(Resolve),
+    /// List earlier versions
+    Log(Log),
+    /// Bring back an earlier version, or deleted files
+    Restore(Restore),
+    /// Take back what the last pull, merge, resolve or restore did here
+    Undo,
+    /// Let a file go although it seems to hold secrets. New findings are held again
+    Allow {
+        /// The file that was held back
+        #[arg(required = true, value_name = "PATH")]
+        paths: Vec<String>,
+    },
     /// Sign in to Google Drive
     Login(Login),
     /// Forget the Google sign-in on this machine
@@ -109,7 +127,7 @@ pub struct Status {
     #[arg(long)]
     pub offline: bool,
     /// Fail if some remote has had no complete push for this long, such as 36h or 7d
-    #[arg(long, value_name = "AGE", value_parser = crate::time::parse_duration)]
+    #[arg(long, value_name = "AGE", value_parser = parse_duration)]
     pub max_age: Option<SignedDuration>,
     #[command(flatten)]
     pub remote: RemoteChoice,
@@ -155,4 +173,57 @@ pub struct Login {
     /// Where to keep the sign-in [default: where it is now, or else the keyring]
     #[arg(long)]
     pub store: Option<TokenStore>,
+}
+
+#[derive(Args)]
+pub struct Resolve {
+    /// Files or folders; all by default
+    #[arg(value_name = "PATH")]
+    pub paths: Vec<String>,
+    /// Keep what is here
+    #[arg(long, group = "choice")]
+    pub mine: bool,
+    /// Take what is on the remote
+    #[arg(long, group = "choice")]
+    pub theirs: bool,
+    /// Keep both, the other version under a new name
+    #[arg(long, group = "choice")]
+    pub both: bool,
+    /// Keep the edits of both sides in one file, where they do not meet
+    #[arg(long, group = "choice")]
+    pub merge: bool,
+    /// Put the versions together in $EDITOR
+    #[arg(long, group = "choice")]
+    pub edit: bool,
+    #[command(flatten)]
+    pub remote: RemoteChoice,
+}
+
+#[derive(Args)]
+pub struct Log {
+    /// A file or a folder; everything by default
+    pub path: Option<String>,
+    /// How many versions to show
+    #[arg(long, default_value_t = 50, value_name = "N")]
+    pub limit: usize,
+    /// Leave out what only a Git remote knows
+    #[arg(long)]
+    pub offline: bool,
+    #[command(flatten)]
+    pub remote: RemoteChoice,
+}
+
+#[derive(Args)]
+pub struct Restore {
+    /// A file, for its previous version, or a folder, for its missing files
+    #[arg(required = true, value_name = "PATH")]
+    pub paths: Vec<String>,
+    /// The version that `memsync log` shows under this number
+    #[arg(long, value_name = "HASH", conflicts_with = "at")]
+    pub version: Option<String>,
+    /// As it was at this time, such as 2027-01-31, "2027-01-31 14:30", yesterday or "3h ago"
+    #[arg(long, value_name = "TIME", value_parser = parse_time)]
+    pub at: Option<Timestamp>,
+    #[command(flatten)]
+    pub remote: RemoteChoice,
 }

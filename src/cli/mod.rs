@@ -3,8 +3,10 @@
 mod args;
 mod login;
 mod output;
+mod recover;
 mod remote;
 mod report;
+mod resolve;
 mod sync;
 mod terminal;
 
@@ -48,12 +50,18 @@ pub fn run(arguments: Vec<OsString>) -> ExitCode {
 fn dispatch(command: Command, context: &Context, out: &mut Output) -> Result<()> {
     match command {
         Command::Push { transfer, all } => sync::transfer(context, out, Direction::Push, &transfer, all, false),
-        Command::Pull { transfer, merge } => sync::transfer(context, out, Direction::Pull, &transfer, false, merge),
+        Command::Pull { transfer, at: Some(time), .. } => recover::pull_at(context, out, &transfer, time),
+        Command::Pull { transfer, merge, .. } => sync::transfer(context, out, Direction::Pull, &transfer, false, merge),
         Command::Sync { transfer, merge } => sync::transfer(context, out, Direction::Sync, &transfer, false, merge),
         Command::Status(status) => sync::status(context, out, &status),
         Command::Diff { paths, remote } => sync::diff(context, out, &paths, remote.remote.as_deref()),
         Command::Include { patterns } => sync::include(context, out, &patterns),
         Command::Remote(command) => remote::run(context, out, command),
+        Command::Resolve(arguments) => resolve::run(context, out, &arguments),
+        Command::Log(arguments) => recover::log(context, out, &arguments),
+        Command::Restore(arguments) => recover::restore(context, out, &arguments),
+        Command::Undo => recover::undo(context, out),
+        Command::Allow { paths } => recover::allow(context, out, &paths),
         Command::Login(arguments) => login::run(&context.terminal, out, &arguments, &context.folder),
         Command::Logout => login::logout(&context.terminal, out),
     }

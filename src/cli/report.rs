@@ -4,6 +4,7 @@ use anstyle::Style;
 use similar::{ChangeTag, TextDiff};
 
 use super::output::{BOLD, CYAN, DIM, GREEN, Output, PLAIN, RED, Text, YELLOW};
+use crate::sync::secrets::Finding;
 use crate::sync::{Conflict, ConflictKind, Diff, Direction, Edit, FileChange, Held, LeftOut, Report};
 use crate::text::{count, shell_word};
 use crate::{Role, Side, Workspace};
@@ -64,6 +65,14 @@ pub fn held_list(text: &mut Text, held: &[Held], there: &str) {
         text.heading(YELLOW.bold(), format!("{} held.", count(held.len(), "deletion"))),
         held.iter().map(line),
         usize::MAX,
+    );
+}
+
+pub fn findings(text: &mut Text, path: &str, findings: &[Finding]) {
+    list(
+        text,
+        findings.iter().map(|finding| format!("{path}:{}   {}: {}", finding.line, finding.kind, finding.masked)),
+        10,
     );
 }
 
@@ -170,6 +179,7 @@ impl Writer<'_> {
         self.waiting(out.info());
         self.held(out.always());
         self.conflicts(out.always());
+        self.secrets(out.always());
         self.skipped(out);
         for notice in &self.report.notices {
             out.info().part(YELLOW.bold(), "Note:").line(format!(" {notice}"));
@@ -328,6 +338,19 @@ impl Writer<'_> {
             String::new()
         };
         text.hint(format!("{look}{merge}{} lets you choose.", self.other_command("resolve")));
+    }
+
+    fn secrets(&self, text: &mut Text) {
+        let Some(first) = self.report.secrets.first() else { return };
+        text.heading(
+            RED.bold(),
+            format!("{} held back, because of what looks like a secret.", count(self.report.secrets.len(), "file")),
+        );
+        self.report.secrets.iter().for_each(|file| findings(text, &file.path, &file.findings));
+        text.hint(format!(
+            "Take the secret out and push again. If it may leave this machine, run `memsync allow {}`.",
+            self.typed(&first.path)
+        ));
     }
 
     fn skipped(&self, out: &mut Output) {

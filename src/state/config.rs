@@ -25,6 +25,8 @@ pub struct Config {
     pub include: Vec<String>,
     pub delete: bool,
     pub merge: bool,
+    /// `false` turns the secret check off.
+    pub check_secrets: Option<bool>,
     /// How long history is kept, if not for 90 days.
     pub keep_days: Option<u16>,
     pub(crate) remotes: BTreeMap<String, RemoteConfig>,

@@ -9,7 +9,7 @@ use super::{RemoteId, State, hash_at, name_of, path_at, variant_at};
 use crate::{Hash, RelPath, Result, Side};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct RunId(i64);
+pub(crate) struct RunId(pub(super) i64);
 
 /// What was done to a file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -20,8 +20,15 @@ pub enum Action {
     /// Found to be equal on both sides.
     Adopted,
     Merged,
-    /// A version that was never the file here, kept because it lost a conflict or went into a merge.
+    /// A version that was set aside: it lost a conflict, went into a merge, or was an unsynced edit.
     Kept,
+    Resolved,
+    Restored,
+    Undone,
+    /// Written by a checkpoint or another memory command.
+    Written,
+    /// Known only from a Git remote's commits.
+    Committed,
 }
 
 impl Action {
@@ -44,9 +51,9 @@ pub(crate) struct Event {
 #[derive(Clone, Copy)]
 pub(crate) struct EventId(i64);
 
-const EVENT_COLUMNS: &str = "path, action, before, after, base_before, base_after";
+pub(super) const EVENT_COLUMNS: &str = "path, action, before, after, base_before, base_after";
 
-fn event_at(row: &Row<'_>) -> rusqlite::Result<Event> {
+pub(super) fn event_at(row: &Row<'_>) -> rusqlite::Result<Event> {
     Ok(Event {
         path: path_at(row, 0)?,
         action: variant_at(row, 1)?,

@@ -5,6 +5,7 @@ mod config;
 mod contents;
 mod history;
 mod manifest;
+mod timeline;
 
 use std::fs;
 use std::path::{Path, PathBuf};

@@ -6,7 +6,7 @@ use memsync_providers::printable;
 use serde::Serialize;
 use similar::{DiffTag, TextDiff};
 
-use super::{ConflictKind, Edit, Side};
+use super::{ConflictKind, Edit, Side, secrets};
 use crate::RelPath;
 
 const CONTEXT: usize = 2;
@@ -61,6 +61,9 @@ impl Diff {
         let [old_lines, new_lines] = [&old_lines, &new_lines].map(|lines| &lines[start..lines.len() - end]);
         let groups = TextDiff::configure().timeout(PATIENCE).diff_slices(old_lines, new_lines).grouped_ops(CONTEXT);
 
+        // Masked only now, so that a changed secret still shows as a changed line.
+        let [old_text, new_text] = [&old_text, &new_text].map(|text| secrets::mask(text));
+        let [old_lines, new_lines] = [&old_text, &new_text].map(|text| text.lines().skip(start).collect::<Vec<_>>());
         let mut diff = Diff { text: format!("--- {}\n+++ {}\n", old.0, new.0), ..Diff::default() };
         let mut room = limit.unwrap_or(usize::MAX);
         for group in groups {

@@ -5,7 +5,7 @@ use super::plan::{Deletions, Step, Verdict};
 use super::run::Stopped;
 use super::transfer::versions;
 use super::{Conflict, Diff, Edit, FileDiff, Options, Report, reporting};
-use crate::{Error, Patterns, Remote, Result, Session, Side};
+use crate::{Patterns, Remote, Result, Session, Side};
 
 impl Session<'_> {
     /// What a sync would find. `offline` takes the remote to be as it was at the last contact.
@@ -17,6 +17,9 @@ impl Session<'_> {
             let observed = session.observe(&mut link, if offline { Look::Offline } else { Look::Survey })?;
             let (mut plan, options) =
                 (observed.plan(session.deletions(None, false), &Patterns::default()), Options::default());
+            let mut leaving =
+                plan.steps.iter().filter(|step| matches!(step.verdict, Verdict::Carry(Side::Here, _))).collect();
+            report.secrets = session.withhold(&mut link, &mut leaving, &mut Stopped::new())?;
             if offline {
                 let known = session.state.conflicts(link.id)?;
                 plan.steps.retain(|step| !known.contains_key(&step.path));
@@ -46,17 +49,7 @@ impl Session<'_> {
         self.despite_damage(|session| {
             let mut link = session.link(remote)?;
             let observed = session.observe(&mut link, Look::Quick)?;
-            let is_known = |path: &&String| {
-                Side::BOTH.iter().any(|side| {
-                    observed.sides[*side].entries.keys().any(|file| memsync_providers::is_within(file, path))
-                })
-            };
-            if let Some(unknown) = paths.iter().find(|path| !path.is_empty() && !is_known(path)) {
-                return Err(Error::usage(format!(
-                    "{unknown} is not a synced file or folder, here or {}",
-                    remote.address.there()
-                )));
-            }
+            observed.check_known(paths, remote)?;
             let options = Options { only: Patterns::paths(paths.iter().cloned()), ..Options::default() };
             let plan = observed.plan(Deletions::Hold, &options.only);
             let steps: Vec<&Step> = plan.steps.iter().filter(|step| step.verdict != Verdict::Record).collect();

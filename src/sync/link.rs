@@ -42,6 +42,33 @@ impl Observed {
         self.with_input(deletions, only, plan::plan)
     }
 
+    /// The files whose deletion here is held, with their baselines.
+    pub fn held_here(&self) -> impl Iterator<Item = (RelPath, Hash)> {
+        let steps = self.plan(Deletions::Hold, &Patterns::default()).steps.into_iter();
+        steps
+            .filter(|step| matches!(step.verdict, plan::Verdict::Hold(Side::Here, _)))
+            .filter_map(|step| Some((step.path, step.base?)))
+    }
+
+    /// Refuses a typed path that names nothing on either side.
+    pub fn check_known(&self, paths: &[String], remote: &Remote) -> Result<()> {
+        let holds = |snapshot: &Snapshot, path: &str| {
+            snapshot.entries.contains_key(path)
+                || snapshot.rivals.contains_key(path)
+                || plan::below(&snapshot.entries, path).next().is_some()
+        };
+        match paths
+            .iter()
+            .find(|path| !path.is_empty() && !Side::BOTH.iter().any(|side| holds(&self.sides[*side], path)))
+        {
+            Some(unknown) => Err(Error::usage(format!(
+                "{unknown} is not a synced file or folder, here or {}",
+                remote.address.there()
+            ))),
+            None => Ok(()),
+        }
+    }
+
     /// The further versions of `path` that a person has yet to decide on, each content once.
     pub fn rivals(&self, path: &RelPath) -> Vec<(Side, Content)> {
         let mut rivals: Vec<_> = self.with_input(Deletions::Hold, &Patterns::default(), |input| {

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::secrets::Finding;
 use super::{ConflictKind, Diff, Edit, Side};
 use crate::text::count;
 use crate::{Hash, RelPath, RemoteInfo};
@@ -22,6 +23,8 @@ pub struct Report {
     pub held: Vec<Held>,
     pub conflicts: Vec<Conflict>,
     pub skipped: Vec<Skipped>,
+    /// Files that are not pushed because they seem to hold secrets.
+    pub secrets: Vec<Withheld>,
     pub vanished: Vec<Vanished>,
     /// Files that were changed or deleted on a backup, where only this workspace should write.
     pub changed_on_backup: Vec<RelPath>,
@@ -75,6 +78,12 @@ pub struct Skipped {
     pub needs_person: bool,
 }
 
+#[derive(Clone, Debug, Serialize)]
+pub struct Withheld {
+    pub path: RelPath,
+    pub findings: Vec<Finding>,
+}
+
 /// Most of the tracked files are gone from one side.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 pub struct Vanished {
@@ -111,6 +120,7 @@ impl Report {
             held: Vec::new(),
             conflicts: Vec::new(),
             skipped: Vec::new(),
+            secrets: Vec::new(),
             vanished: Vec::new(),
             changed_on_backup: Vec::new(),
             notices: Vec::new(),
@@ -127,6 +137,7 @@ impl Report {
     pub fn trouble(&self) -> Option<String> {
         let counts = [
             (self.conflicts.len(), "conflict", ""),
+            (self.secrets.len(), "file", " held back for secrets"),
             (self.skipped.iter().filter(|skipped| skipped.needs_person).count(), "file", " skipped"),
             (self.vanished.iter().map(|vanished| vanished.gone).sum(), "file", " gone at once"),
             (self.changed_on_backup.len(), "file", " changed on the backup"),

@@ -51,7 +51,8 @@ pub(super) fn fingerprint(observed: &Observed, step: &Step) -> Hash {
 
 /// Adds everything that needs no file contents.
 pub(super) fn add_pending(observed: &Observed, plan: &Plan, stopped: &Stopped, only: &Patterns, report: &mut Report) {
-    for step in plan.steps.iter().filter(|step| !stopped.contains_key(&step.path)) {
+    let withheld: HashSet<RelPath> = report.secrets.iter().map(|file| file.path.clone()).collect();
+    for step in plan.steps.iter().filter(|step| !stopped.contains_key(&step.path) && !withheld.contains(&step.path)) {
         match &step.verdict {
             Verdict::Carry(Side::Here, _) | Verdict::CarryNext(Side::Here, _) => report.to_push.extend(change_of(step)),
             Verdict::Carry(Side::There, edit)
@@ -159,7 +160,12 @@ impl Session<'_> {
         }
         let (earlier, there) = (self.state.conflicts(link.id)?, link.remote.address.there());
         let describe = |step: &&Step| {
-            let kind = if let Verdict::Conflict(kind) = step.verdict { kind } else { ConflictKind::BothChanged };
+            let kind = match step.verdict {
+                Verdict::Conflict(kind) => kind,
+                Verdict::Hold(Side::Here, _) => ConflictKind::DeletedHere,
+                Verdict::Hold(Side::There, _) => ConflictKind::DeletedThere,
+                _ => ConflictKind::BothChanged,
+            };
             let other_versions: Vec<Hash> =
                 observed.rivals(&step.path).into_iter().map(|(_, rival)| rival.hash).collect();
             let (mine, theirs) = (step.hash(Side::Here), their_version(observed, step));

@@ -10,6 +10,7 @@ use super::link::{Link, Look, Observed};
 use super::plan::{Deletions, Plan, Step, Verdict};
 use super::transfer::{Write, versions};
 use super::{Action, ConflictKind, FileChange, Report, reporting};
+use crate::state::Event;
 use crate::text::count;
 use crate::{Error, ErrorKind, Patterns, RelPath, Remote, Result, Role, Session, Side};
 
@@ -103,6 +104,8 @@ impl Session<'_> {
             None => {}
         }
         self.state.set_health(self.state.remote_id(&remote.name)?, &health)?;
+        self.state.commit()?;
+        self.state.prune_daily(Timestamp::now(), self.config().keep_days.unwrap_or(90))?;
         self.state.commit()
     }
 
@@ -237,9 +240,12 @@ impl Session<'_> {
                 break;
             }
             let is_next = |verdict: &Verdict| matches!(verdict, Verdict::CarryNext(side, _) if *side == from);
-            let steps = chosen(&|verdict| {
+            let mut steps = chosen(&|verdict| {
                 matches!(verdict, Verdict::Carry(side, _) if *side == from) || (self.is_preview() && is_next(verdict))
             });
+            if from == Side::Here {
+                report.secrets = self.withhold(link, &mut steps, &mut stopped)?;
+            }
             stopped.extend(self.carry(link, observed, &steps, from)?);
             let carried: Vec<FileChange> = steps
                 .into_iter()
@@ -272,19 +278,25 @@ impl Session<'_> {
                 {
                     Some(write) => writes.push(write),
                     // This side already holds all of the other's edits.
-                    None => self.state.set_baseline(link.id, &step.path, theirs)?,
+                    None => self.note(
+                        link,
+                        &Event {
+                            path: step.path.clone(),
+                            action: Action::Merged,
+                            before: Some(content.hash),
+                            after: Some(content.hash),
+                            base_before: step.base,
+                            base_after: theirs,
+                        },
+                    )?,
                 }
-                self.keep_version(link, &step.path, theirs)?;
+                theirs.into_iter().try_for_each(|theirs| self.keep_version(link, &step.path, theirs))?;
                 merged.push(step.path.clone());
             }
         }
-        let paths: Vec<RelPath> = writes.iter().map(|write| write.change.path().clone()).collect();
-        let outcomes = self.write_to(link, Side::Here, writes, "")?;
         stopped.extend(
-            paths
+            self.write_all(link, Side::Here, writes, "")?
                 .into_iter()
-                .zip(outcomes)
-                .filter(|(_, outcome)| *outcome != Outcome::Done)
                 .map(|(path, outcome)| (path, (Side::Here, outcome))),
         );
         merged.retain(|path| !stopped.contains_key(path));

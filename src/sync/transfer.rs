@@ -104,13 +104,7 @@ impl Session<'_> {
         Ok(*link.run.insert(run))
     }
 
-    pub(crate) fn write_to(
-        &self,
-        link: &mut Link,
-        side: Side,
-        writes: Vec<Write>,
-        message: &str,
-    ) -> Result<Vec<Outcome>> {
+    fn write_to(&self, link: &mut Link, side: Side, writes: Vec<Write>, message: &str) -> Result<Vec<Outcome>> {
         if writes.is_empty() {
             return Ok(Vec::new());
         }
@@ -119,17 +113,44 @@ impl Session<'_> {
             .map_err(|error| link.with_way_back(error))
     }
 
+    /// Like `write_to`, where only the paths that were stopped matter.
+    pub(crate) fn write_all(
+        &self,
+        link: &mut Link,
+        side: Side,
+        writes: Vec<Write>,
+        message: &str,
+    ) -> Result<HashMap<RelPath, Outcome>> {
+        let paths: Vec<RelPath> = writes.iter().map(|write| write.change.path().clone()).collect();
+        Ok(paths
+            .into_iter()
+            .zip(self.write_to(link, side, writes, message)?)
+            .filter(|(_, outcome)| *outcome != Outcome::Done)
+            .collect())
+    }
+
+    /// Records an event that moves a baseline and changes no file.
+    pub(crate) fn note(&self, link: &mut Link, event: &Event) -> Result<()> {
+        self.state.confirm(
+            self.state.intend(self.run_of(link)?, event)?,
+            event,
+            Some(link.id).filter(|_| event.action != Action::Kept),
+        )
+    }
+
     /// Puts a version that is in the store into the history of `path`.
-    pub(crate) fn keep_version(&self, link: &mut Link, path: &RelPath, version: Option<Hash>) -> Result<()> {
-        let event = Event {
-            path: path.clone(),
-            action: Action::Kept,
-            before: None,
-            after: version,
-            base_before: None,
-            base_after: None,
-        };
-        self.state.confirm(self.state.intend(self.run_of(link)?, &event)?, &event, None)
+    pub(crate) fn keep_version(&self, link: &mut Link, path: &RelPath, version: Hash) -> Result<()> {
+        self.note(
+            link,
+            &Event {
+                path: path.clone(),
+                action: Action::Kept,
+                before: None,
+                after: Some(version),
+                base_before: None,
+                base_after: None,
+            },
+        )
     }
 
     /// Moves the baseline of paths that are equal on both sides.
@@ -151,7 +172,7 @@ impl Session<'_> {
                 base_before: step.base,
                 base_after: now,
             };
-            self.state.confirm(self.state.intend(self.run_of(link)?, &event)?, &event, Some(link.id))
+            self.note(link, &event)
         })
     }
 
@@ -185,12 +206,9 @@ impl Session<'_> {
         // The baseline may only record what is durable on the source side too.
         link.providers[from].persist(&paths)?;
         self.frontend.stage(if to == Side::There { "Pushing" } else { "Pulling" }, Some(writes.len()));
-        let outcomes = self.write_to(link, to, writes, &self.message(&steps)?)?;
         stopped.extend(
-            paths
+            self.write_all(link, to, writes, &self.message(&steps)?)?
                 .into_iter()
-                .zip(outcomes)
-                .filter(|(_, outcome)| *outcome != Outcome::Done)
                 .map(|(path, outcome)| (path, (to, outcome))),
         );
         Ok(stopped)

@@ -11,6 +11,7 @@ use super::pace::Cost;
 use super::wire::{self, Change, FIELDS, File, Page};
 use crate::{Error, ErrorKind, MAX_DEPTH, MAX_FILES, Result};
 
+pub(super) const PAGE: usize = 1000;
 /// Pages may be short or empty, but a list that brings nothing new for this many never ends.
 const MAX_IDLE_PAGES: usize = 200;
 
@@ -25,7 +26,8 @@ pub(super) fn pages<T: DeserializeOwned>(
 ) -> Step<Option<String>> {
     let (mut token, mut items, mut idle_pages) = (first.map(String::from), 0, 0);
     loop {
-        let mut query = [query, &[("pageSize", "1000")]].concat();
+        let size = PAGE.to_string();
+        let mut query = [query, &[("pageSize", &size)]].concat();
         query.extend(token.as_deref().map(|token| ("pageToken", token)));
         let page: Page<T> = api.get(Cost::List, path, &query)?;
         let new = page.items.into_iter().map(&mut each).filter(|is_new| *is_new).count();

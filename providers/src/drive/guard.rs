@@ -3,7 +3,7 @@
 //! The first, `If-Match` in version 2 of the API, is not documented, and a tool that sets a file's
 //! modification time slips past it.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use reqwest::Method;
 use serde_json::{Value, json};
@@ -13,10 +13,11 @@ use super::index::{Blob, Intent};
 use super::pace::Cost;
 use super::wire::{FIELDS, File, Revision};
 use super::{Work, download, feed, upload};
-use crate::Result;
+use crate::{Obstacle, Result};
 
-/// Learns the fate of the writes that earlier runs sent and never saw through.
-pub(super) fn finish_interrupted(work: Work<'_>) -> Result<()> {
+/// Learns the fate of the writes that earlier runs sent and never saw through. Returns the ids of
+/// the files where Drive refuses to give an overwritten version back.
+pub(super) fn finish_interrupted(work: Work<'_>) -> Result<HashMap<String, Obstacle>> {
     let intents: Vec<_> = work.index().intents.iter().map(|(id, intent)| (id.clone(), intent.clone())).collect();
     let check = |(id, intent): &(String, Intent)| {
         feed::refresh(work, id)?;
@@ -25,7 +26,16 @@ pub(super) fn finish_interrupted(work: Work<'_>) -> Result<()> {
         }
         Ok(())
     };
-    api::all(&intents, check)?;
+    let mut stuck = HashMap::new();
+    for (step, (id, _)) in api::fan_out(&intents, check)?.into_iter().zip(&intents) {
+        match step {
+            Err(Stop::Blocked(why)) => drop(stuck.insert(
+                id.clone(),
+                Obstacle::Unreadable(format!("an edit of it is left only among its versions on Drive, and {why}")),
+            )),
+            step => step?,
+        }
+    }
 
     let pending: Vec<_> = work.index().pending.iter().map(|(key, pending)| (key.clone(), pending.clone())).collect();
     api::all(&pending, |(key, pending)| {
@@ -34,7 +44,8 @@ pub(super) fn finish_interrupted(work: Work<'_>) -> Result<()> {
             work.index().pending.set(key, None);
         }
         Ok(())
-    })
+    })?;
+    Ok(stuck)
 }
 
 /// Checks the intent on a file, and brings back any edit that its write took away. Says whether

@@ -96,9 +96,9 @@ impl Drive {
         let known_roots: Vec<String> =
             known.iter().flat_map(|known| known.position.split(',')).map(String::from).collect();
         feed::catch_up(work, &known_roots)?;
-        guard::finish_interrupted(work)?;
+        let stuck = guard::finish_interrupted(work)?;
         let roots = self.location.find(work, &known_roots)?;
-        let (tree, mut snapshot) = tree::snapshot(work, &roots, scope)?;
+        let (tree, mut snapshot) = tree::snapshot(work, &roots, scope, stuck)?;
         snapshot.missing = roots.is_empty();
         Ok((roots, tree, snapshot))
     }
@@ -133,7 +133,12 @@ impl Provider for Drive {
     fn apply(&mut self, host: Host<'_>, batch: &Batch<'_>) -> Result<Vec<Outcome>> {
         let root = self.roots.first().ok_or_else(|| Error::usage("establish the folder before applying changes"))?;
         let work = Work { api: &self.api, host, index: &self.index };
-        work.finish(write::apply(work, &mut self.tree, root, batch.changes))
+        let outcomes = write::apply(work, &mut self.tree, root, batch.changes);
+        if outcomes.is_ok() && batch.changes.len() > feed::PAGE / 2 {
+            // Reading their echo now keeps the next run to one page. If this fails, that run reads it.
+            let _left_for_later = feed::catch_up(work, &self.roots);
+        }
+        work.finish(outcomes)
     }
 
     fn anchor(&self) -> Option<Anchor> {

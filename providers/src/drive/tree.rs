@@ -33,7 +33,12 @@ impl Tree {
     }
 }
 
-pub(super) fn snapshot(work: Work<'_>, roots: &[String], scope: &dyn Scope) -> Result<(Tree, Snapshot)> {
+pub(super) fn snapshot(
+    work: Work<'_>,
+    roots: &[String],
+    scope: &dyn Scope,
+    mut unread: HashMap<String, Obstacle>,
+) -> Result<(Tree, Snapshot)> {
     let (mut snapshot, mut entries) = (Snapshot::default(), Vec::new());
     let (tree, specials) = walk(&work.index(), roots, scope, &mut snapshot);
     let mut notes = Vec::new();
@@ -56,7 +61,7 @@ pub(super) fn snapshot(work: Work<'_>, roots: &[String], scope: &dyn Scope) -> R
         }
     }
 
-    let unread = fill_gaps(work, &notes)?;
+    unread.extend(fill_gaps(work, &notes)?);
     let index = work.index();
     for (path, ids) in notes {
         let version = |id: &String| match (unread.get(id.as_str()), index.nodes.get(id).and_then(Node::blob)) {
@@ -122,7 +127,7 @@ fn walk(
 
 /// Downloads the files whose SHA-256 Drive does not give, and the rivals that the store lacks.
 /// Returns why some could not be had.
-fn fill_gaps<'a>(work: Work<'_>, notes: &[(RelPath, &'a Vec<String>)]) -> Result<HashMap<&'a str, Obstacle>> {
+fn fill_gaps(work: Work<'_>, notes: &[(RelPath, &Vec<String>)]) -> Result<HashMap<String, Obstacle>> {
     let mut wanted = Vec::new();
     for (place, id) in notes.iter().flat_map(|(_, ids)| ids.iter().enumerate()) {
         let blob = work.index().nodes.get(id).and_then(Node::blob).map(|blob| (blob.size, blob.hash));
@@ -144,5 +149,5 @@ fn fill_gaps<'a>(work: Work<'_>, notes: &[(RelPath, &'a Vec<String>)]) -> Result
         Outcome::Stale => Some((id, kept_changing())),
         Outcome::Failed(obstacle) => Some((id, obstacle)),
     };
-    Ok(wanted.into_iter().zip(outcomes).filter_map(failure).collect())
+    Ok(wanted.into_iter().map(String::from).zip(outcomes).filter_map(failure).collect())
 }

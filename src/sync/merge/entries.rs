@@ -105,9 +105,15 @@ pub(super) fn combine<'a>(
 
     let mut unmatched: HashMap<&[Line<'a>], usize> = HashMap::new();
     theirs.iter().for_each(|entry| *unmatched.entry(without_leading_blanks(entry)).or_default() += 1);
+    let all_mine = mine.clone();
     mine.retain(|entry| {
         unmatched.get_mut(without_leading_blanks(entry)).filter(|count| **count > 0).map(|count| *count -= 1).is_none()
     });
+
+    if unmatched.values().all(|count| *count == 0) {
+        // This side has them all, as after an earlier merge, and its order stands.
+        (mine, theirs) = (Vec::new(), all_mine);
+    }
 
     // An undated entry stays behind the one before it. Without dates, the remote's come first.
     let dated = |entries: Vec<_>| {

@@ -62,6 +62,22 @@ pub(crate) fn merge(base: Option<&[u8]>, mine: &[u8], theirs: &[u8], is_markdown
     Some(Merge { text: style.render(&lines), conflicts })
 }
 
+/// Merges each of `others` in turn into `mine`.
+pub(crate) fn merge_all(base: Option<&[u8]>, mine: &[u8], others: &[Vec<u8>], is_markdown: bool) -> Option<Merge> {
+    let start = Merge { text: String::from_utf8(mine.into()).ok()?, conflicts: 0 };
+    others.iter().try_fold(start, |so_far, other| {
+        merge(base, so_far.text.as_bytes(), other, is_markdown)
+            .map(|next| Merge { conflicts: so_far.conflicts + next.conflicts, ..next })
+    })
+}
+
+/// An edit against a deletion, which never merges.
+pub(crate) fn against_nothing(edit: &[u8], is_mine: bool) -> Option<Merge> {
+    let (edit, [start, middle, end]) = (Document::parse(edit, false)?, MARKERS.map(|marker| vec![Line::plain(marker)]));
+    let parts = if is_mine { [start, edit.lines, middle, end] } else { [start, middle, edit.lines, end] };
+    Some(Merge { text: edit.style.render(&parts.concat()), conflicts: 1 })
+}
+
 impl Session<'_> {
     /// Merges a file that both sides changed. `None` if a version is not at hand, or not text.
     pub(super) fn merge_step(&self, step: &Step) -> Result<Option<Merge>> {

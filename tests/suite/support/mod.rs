@@ -233,6 +233,12 @@ pub fn paths(list: &Value) -> Vec<&str> {
     list.as_array().unwrap().iter().map(|item| item.get("path").unwrap_or(item).as_str().unwrap()).collect()
 }
 
+/// A made-up GitHub token. It is built here, so that the source holds none.
+pub fn token(seed: u64) -> String {
+    let mut rng = fastrand::Rng::with_seed(seed);
+    format!("ghp_{}", std::iter::repeat_with(|| rng.alphanumeric()).take(36).collect::<String>())
+}
+
 pub const NONE: [&str; 0] = [];
 
 #[cfg(unix)]

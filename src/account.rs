@@ -13,11 +13,13 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::address::resolved;
+use crate::text::read_json;
 use crate::workspace::PRIVATE_FOLDER;
-use crate::{Error, ErrorKind, Result, text};
+use crate::{Error, ErrorKind, Result};
 
 const CLIENT_FILE: &str = "memsync-google-client.json";
 const LOGIN_FILE: &str = "memsync-google-login.json";
+const NO_KEYRING: &str = "none is running, or there is no D-Bus session";
 const CREDENTIALS_VARIABLE: &str = "MEMSYNC_GOOGLE_CREDENTIALS";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, clap::ValueEnum)]
@@ -52,15 +54,6 @@ pub(crate) fn config_folder() -> Result<PathBuf> {
 
 fn own_file(name: &str) -> Result<PathBuf> {
     Ok(config_folder()?.join("memsync").join(name))
-}
-
-/// Errors quote nothing from the file, which holds secrets.
-fn read_json(path: &Path) -> Result<Option<Value>> {
-    let parse = |text: String| {
-        serde_json::from_str(&text)
-            .map_err(|error| Error::usage(format!("{} is not valid JSON (line {})", path.display(), error.line())))
-    };
-    text::read(path)?.map(parse).transpose()
 }
 
 fn read_credentials(path: &Path) -> Result<Option<Credentials>> {
@@ -177,7 +170,7 @@ pub fn forget(attended: bool) -> Result<bool> {
     match keyring(attended, keyring::Entry::delete_credential) {
         Ok(deleted) => Ok(had_file || deleted.is_some()),
         // With no keyring, the file was all there was.
-        Err(_) if had_file || !own_file(CLIENT_FILE)?.exists() => Ok(had_file),
+        Err(error) if had_file || error.detail.as_deref() == Some(NO_KEYRING) => Ok(had_file),
         Err(error) => Err(error),
     }
 }
@@ -194,7 +187,7 @@ fn keyring<T: Send + 'static>(
     let detail = match receiver.recv_timeout(Duration::from_secs(if attended { 90 } else { 8 })) {
         Ok(Ok(value)) => return Ok(Some(value)),
         Ok(Err(keyring::Error::NoEntry)) => return Ok(None),
-        Ok(Err(keyring::Error::NoDefaultStore)) => "none is running, or there is no D-Bus session".into(),
+        Ok(Err(keyring::Error::NoDefaultStore)) => NO_KEYRING.into(),
         Ok(Err(error)) => error.to_string(),
         Err(_) => "it did not answer, and is probably locked".into(),
     };

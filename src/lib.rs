@@ -6,6 +6,7 @@
 
 mod address;
 mod frontend;
+mod links;
 mod markdown;
 mod remotes;
 mod scope;
@@ -16,8 +17,11 @@ mod workspace;
 
 pub mod account;
 pub mod cli;
+pub mod code;
+pub mod memory;
 pub mod recover;
 pub mod sync;
+pub mod team;
 pub mod text;
 pub mod time;
 

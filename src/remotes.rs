@@ -14,9 +14,6 @@ use crate::address::{ADDRESS_HINT, resolved};
 use crate::state::RemoteConfig;
 use crate::{Address, Error, Health, Patterns, Result, Session, Side};
 
-/// The folder of the entry log, which is all that a mailbox carries.
-pub(crate) const ENTRY_FOLDER: &str = "memsync-log";
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Role {
@@ -59,7 +56,7 @@ impl Remote {
     }
 
     pub(crate) fn carried(&self) -> Result<Patterns> {
-        if self.role == Role::Mailbox { Patterns::new(&[ENTRY_FOLDER]) } else { Patterns::new(&self.only) }
+        if self.role == Role::Mailbox { Ok(Patterns::entries()) } else { Patterns::new(&self.only) }
     }
 }
 
@@ -183,7 +180,11 @@ impl Session<'_> {
     pub fn add_remote(&mut self, name: &str, address: &str, only: Vec<String>, is_mailbox: bool) -> Result<Remote> {
         check_name(name)?;
         Patterns::new(&only)?;
-        let address = Address::require(address, self.workspace.current())?;
+        let address = match Address::require(address, self.workspace.current())? {
+            // The default branch would be the code's own.
+            Address::Git(location) if is_mailbox => Address::Git(location.or_branch("relay")),
+            address => address,
+        };
         if let Some(other) = self.remotes()?.iter().find(|other| other.name == name || other.address == address) {
             return Err(Error::usage(format!("there is already a remote named {}, at {}", other.name, other.address))
                 .hint(format!("`memsync remote remove {}` makes room.", other.name)));

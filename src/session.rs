@@ -50,7 +50,11 @@ impl<'a> Session<'a> {
             Err(error) if error.kind == ErrorKind::DamagedState => start_afresh(workspace, is_preview, &mut notices)?,
             opened => opened?,
         };
-        Ok(Session { workspace: workspace.clone(), config, state, frontend, identity, notices, lock })
+        let mut session = Session { workspace: workspace.clone(), config, state, frontend, identity, notices, lock };
+        if !is_preview {
+            session.despite_damage(Session::finish_journal)?;
+        }
+        Ok(session)
     }
 
     pub fn workspace(&self) -> &Workspace {
@@ -66,7 +70,9 @@ impl<'a> Session<'a> {
     }
 
     pub(crate) fn notice(&mut self, notice: String) {
-        self.notices.push(notice);
+        if !self.notices.contains(&notice) {
+            self.notices.push(notice);
+        }
     }
 
     /// Hands over what the user should hear about the workspace itself.
@@ -81,6 +87,10 @@ impl<'a> Session<'a> {
             self.lock.made = None;
         }
         Ok(())
+    }
+
+    pub(crate) fn make_permanent(&mut self) -> Result<()> {
+        if self.workspace.private().join("config.toml").exists() { Ok(()) } else { self.save_config() }
     }
 
     /// Runs `work`, and once more without the old state if that turns out to be damaged.
@@ -143,7 +153,11 @@ impl Identity {
         let original = Path::new(&recorded).join(PRIVATE_FOLDER);
         let is_elsewhere = dunce::canonicalize(&original).is_ok_and(|original| original.parent() != Some(root));
         // An original that cannot be read just now may still be one.
-        if is_elsewhere && State::peek(&original, "id").map_or(true, |other| other.as_ref() == Some(&id)) {
+        if is_elsewhere
+            && State::read_only(&original)
+                .and_then(|state| state.map_or(Ok(None), |state| state.meta("id")))
+                .map_or(true, |other| other.as_ref() == Some(&id))
+        {
             return Ok(Identity { id, copy_of: Some(recorded.into()) });
         }
         state.drop_caches()?;

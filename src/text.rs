@@ -25,6 +25,15 @@ pub fn read(path: &Path) -> Result<Option<String>> {
     }
 }
 
+/// Like [`read`], for JSON. Errors quote nothing from the file, which may hold secrets.
+pub fn read_json(path: &Path) -> Result<Option<serde_json::Value>> {
+    let parse = |text: String| {
+        serde_json::from_str(&text)
+            .map_err(|error| Error::usage(format!("{} is not valid JSON (line {})", path.display(), error.line())))
+    };
+    read(path)?.map(parse).transpose()
+}
+
 /// "1 file", "2 files".
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
@@ -34,4 +43,9 @@ pub fn count(number: usize, noun: &str) -> String {
 pub fn shell_word(word: &str) -> String {
     let is_plain = !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "_-+=:,./@".contains(c));
     if is_plain { word.into() } else { format!("'{}'", word.replace('\'', r"'\''")) }
+}
+
+/// The name that a variant of an enumeration has in JSON.
+pub fn name_of(variant: impl serde::Serialize) -> String {
+    serde_json::json!(variant).as_str().unwrap_or_default().to_owned()
 }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use memsync_providers::{IoContext, nfc};
 
 use crate::address::{self, resolved};
+use crate::links::Links;
 use crate::{Error, ErrorKind, Patterns, RelPath, Result};
 
 pub(crate) const PRIVATE_FOLDER: &str = ".memsync";
@@ -14,10 +15,13 @@ pub(crate) const PRIVATE_FOLDER: &str = ".memsync";
 pub struct Workspace {
     root: PathBuf,
     current: PathBuf,
+    /// The linked checkout that the user is in, if that is how the workspace was found.
+    entered_from: Option<PathBuf>,
 }
 
 impl Workspace {
-    /// The nearest folder, from `current` upward, that holds `.memsync/`.
+    /// The nearest folder, from `current` upward, that holds `.memsync/`. In a code checkout that
+    /// `setup` has linked, it is the linked workspace, and paths are typed from its root.
     pub fn find(current: &Path) -> Result<Workspace> {
         let workspace = Workspace::nearest_or_here(current)?;
         if !workspace.exists() {
@@ -29,16 +33,41 @@ impl Workspace {
     /// Like [`find`](Workspace::find), but where there is none, `current` becomes one as soon as
     /// something is saved.
     pub fn nearest_or_here(current: &Path) -> Result<Workspace> {
-        let current =
-            dunce::canonicalize(current).cannot("enter", current).map_err(|error| Error::usage(error.message))?;
-        let root = current.ancestors().find(|folder| folder.join(PRIVATE_FOLDER).is_dir()).unwrap_or(&current).into();
-        Ok(Workspace { root, current })
+        let current = entered(current)?;
+        let nearest = current.ancestors().find(|folder| folder.join(PRIVATE_FOLDER).is_dir());
+        if nearest != Some(&current)
+            && let Some((checkout, root)) = Links::load()?.around(&current)
+            && nearest.is_none_or(|nearest| !nearest.starts_with(&checkout))
+        {
+            return Ok(Workspace { root: root.into(), current: root.into(), entered_from: Some(checkout) });
+        }
+        Ok(Workspace { root: nearest.unwrap_or(&current).into(), current, entered_from: None })
+    }
+
+    /// The workspace that holds `folder`, which lies at or above the current one. Where there is
+    /// none, `folder` becomes one.
+    pub(crate) fn around(&self, folder: &Path) -> Workspace {
+        if self.exists() && folder.starts_with(&self.root) {
+            return self.clone();
+        }
+        let root = folder.ancestors().find(|folder| folder.join(PRIVATE_FOLDER).is_dir()).unwrap_or(folder);
+        Workspace { root: root.into(), ..self.clone() }
+    }
+
+    /// The code checkout that `setup` linked to this workspace.
+    pub fn checkout(&self) -> Option<PathBuf> {
+        self.entered_from.clone().or_else(|| Links::load().ok()?.checkout_of(&self.root).map(Path::to_path_buf))
+    }
+
+    /// A file of this workspace as a path from its root.
+    pub(crate) fn path_of(&self, file: &Path) -> Result<RelPath> {
+        self.locate_file(&file.to_string_lossy())
     }
 
     /// `folder` itself, even inside another workspace.
     pub(crate) fn exactly(folder: &Path) -> Result<Workspace> {
-        let current = Workspace::nearest_or_here(folder)?.current;
-        Ok(Workspace { root: current.clone(), current })
+        let current = entered(folder)?;
+        Ok(Workspace { root: current.clone(), current, entered_from: None })
     }
 
     pub(crate) fn absent(&self) -> Error {
@@ -124,4 +153,8 @@ impl Workspace {
             typed
         }
     }
+}
+
+fn entered(folder: &Path) -> Result<PathBuf> {
+    dunce::canonicalize(folder).cannot("enter", folder).map_err(|error| Error::usage(error.message))
 }

@@ -22,6 +22,11 @@ impl Hash {
         Hash(Sha256::digest(bytes).into())
     }
 
+    /// Whether its hexadecimal form starts with these small digits.
+    pub fn starts_with(&self, digits: &str) -> bool {
+        self.to_string().starts_with(digits)
+    }
+
     /// The first twelve digits, which is what people see and type.
     pub fn short(&self) -> String {
         hex::encode(&self.0[..6])

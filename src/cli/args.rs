@@ -91,6 +91,12 @@ pub enum Command {
     Login(Login),
     /// Forget the Google sign-in on this machine
     Logout,
+    #[command(flatten)]
+    Memory(super::memory::Command),
+    /// Send messages between agents, and see who is around
+    Relay(super::relay::Relay),
+    /// Claim tasks, record what was decided, and give and verify orders
+    Task(super::task::Tasks),
 }
 
 #[derive(Args)]

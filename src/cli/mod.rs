@@ -2,12 +2,15 @@
 
 mod args;
 mod login;
+mod memory;
 mod output;
 mod recover;
+mod relay;
 mod remote;
 mod report;
 mod resolve;
 mod sync;
+mod task;
 mod terminal;
 
 use std::ffi::OsString;
@@ -62,6 +65,9 @@ fn dispatch(command: Command, context: &Context, out: &mut Output) -> Result<()>
         Command::Restore(arguments) => recover::restore(context, out, &arguments),
         Command::Undo => recover::undo(context, out),
         Command::Allow { paths } => recover::allow(context, out, &paths),
+        Command::Memory(command) => memory::run(context, out, command),
+        Command::Relay(arguments) => relay::run(context, out, arguments),
+        Command::Task(arguments) => task::run(context, out, arguments),
         Command::Login(arguments) => login::run(&context.terminal, out, &arguments, &context.folder),
         Command::Logout => login::logout(&context.terminal, out),
     }

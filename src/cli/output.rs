@@ -2,13 +2,15 @@
 //!
 //! All text passes through here, so that nothing from a file or a remote can steer the terminal.
 
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
 use anstyle::{AnsiColor, Style};
 use memsync_providers::printable;
 use serde::Serialize;
-use serde_json::{Map, Value, json};
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
 
 use crate::{Error, ErrorKind};
 
@@ -82,7 +84,9 @@ pub struct Output {
     stderr: Text,
     /// Takes what `-q` leaves out.
     unheard: Text,
-    fields: Map<String, Value>,
+    /// Already written out, since a tree of values for a large report costs many times its size.
+    fields: BTreeMap<String, Box<RawValue>>,
+    is_delivered: bool,
     warnings: Vec<String>,
 }
 
@@ -96,7 +100,8 @@ impl Output {
             stdout: Text::default(),
             stderr: Text::default(),
             unheard: Text::default(),
-            fields: Map::new(),
+            fields: BTreeMap::new(),
+            is_delivered: false,
             warnings: Vec::new(),
         }
     }
@@ -119,14 +124,14 @@ impl Output {
     /// Sets one field of the JSON answer.
     pub fn field(&mut self, name: &str, value: impl Serialize) {
         if self.is_json {
-            self.fields.insert(name.into(), json!(value));
+            self.fields.insert(name.into(), raw(value));
         }
     }
 
     /// Makes all fields of `value` fields of the JSON answer.
     pub fn fields(&mut self, value: impl Serialize) {
         if let Some(Value::Object(fields)) = self.is_json.then(|| json!(value)) {
-            self.fields.extend(fields);
+            fields.into_iter().for_each(|(name, value)| self.field(&name, value));
         }
     }
 
@@ -150,22 +155,43 @@ impl Output {
         if self.is_json { Ok(()) } else { stdout.print().and(stderr.print_to_stderr()) }
     }
 
-    pub fn finish(mut self) -> ExitCode {
-        let printed = if self.is_json {
-            let mut answer =
-                json!({ "schema": SCHEMA, "command": self.command, "exit": self.exit, "warnings": self.warnings });
-            answer.as_object_mut().into_iter().for_each(|answer| answer.append(&mut self.fields));
-            writeln!(io::stdout().lock(), "{}", json_text(&answer))
-        } else {
-            self.flush()
+    /// Prints the whole answer now, for a command that has to know that it arrived.
+    pub fn deliver(&mut self) -> io::Result<()> {
+        #[derive(Serialize)]
+        struct Answer<'a> {
+            schema: u32,
+            command: &'a str,
+            exit: u8,
+            warnings: &'a [String],
+            #[serde(flatten)]
+            fields: &'a BTreeMap<String, Box<RawValue>>,
+        }
+        if !self.is_json || std::mem::replace(&mut self.is_delivered, true) {
+            return self.flush();
+        }
+        let answer = Answer {
+            schema: SCHEMA,
+            command: &self.command,
+            exit: self.exit,
+            warnings: &self.warnings,
+            fields: &self.fields,
         };
+        writeln!(io::stdout().lock(), "{}", json_text(serde_json::to_string(&answer)?))
+    }
+
+    pub fn finish(mut self) -> ExitCode {
+        let printed = self.deliver();
         ExitCode::from(after_printing(printed, self.exit))
     }
 }
 
+pub fn raw(value: impl Serialize) -> Box<RawValue> {
+    serde_json::value::to_raw_value(&value)
+        .unwrap_or_else(|error| unreachable!("answers hold only text, numbers and lists: {error}"))
+}
+
 /// JSON leaves DEL, the C1 controls and the direction marks raw, and terminals obey them.
-fn json_text(value: &Value) -> String {
-    let text = value.to_string();
+fn json_text(text: String) -> String {
     if printable(&text).len() == text.len() {
         return text;
     }

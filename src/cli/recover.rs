@@ -117,7 +117,7 @@ pub fn undo(context: &Context, out: &mut Output) -> Result<()> {
             &undone.recovery.files,
         );
         if matches!(undone.action, Action::Pulled | Action::Merged) {
-            out.info().hint("The next pull brings those changes again. To overrule one instead, pull, then `memsync restore PATH` and push.");
+            out.info().hint("The next pull brings what is on the remote again. To overrule one instead, pull, then `memsync restore PATH` and push.");
         }
     }
     if refused(out, &undone.recovery.refused) {

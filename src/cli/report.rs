@@ -235,6 +235,9 @@ impl Writer<'_> {
         match self.direction {
             Some(Direction::Push) => text.heading(PLAIN, format!("Nothing to push to {address}.")),
             Some(Direction::Pull) => text.heading(PLAIN, format!("Nothing to pull from {address}.")),
+            _ if is_settled && report.offline => {
+                text.heading(PLAIN, format!("Nothing has changed here. {address} was not checked."))
+            }
             _ if is_settled => text.heading(PLAIN, format!("Everything is in step with {address}.")),
             _ => text,
         };
@@ -337,6 +340,12 @@ impl Writer<'_> {
         } else {
             String::new()
         };
+        if conflicts.iter().any(|conflict| conflict.kind == ConflictKind::FileAndFolder) {
+            text.hint(format!(
+                "If one side replaced a file with a folder or the reverse, {} carries that over.",
+                self.command("sync", "--delete")
+            ));
+        }
         text.hint(format!("{look}{merge}{} lets you choose.", self.other_command("resolve")));
     }
 
@@ -361,7 +370,7 @@ impl Writer<'_> {
                 continue;
             }
             let (text, style) = if needs_person { (out.always(), RED.bold()) } else { (out.info(), YELLOW) };
-            text.heading(style, format!("Skipped {}, left as they are on both sides.", count(skipped.len(), "path")));
+            text.heading(style, format!("Skipped {}. Both sides are untouched.", count(skipped.len(), "path")));
             let lines = skipped.iter().map(|skipped| {
                 format!("{}   {}: {}", skipped.path, place(skipped.side, there(self.report)), skipped.reason)
             });

@@ -2,6 +2,7 @@
 
 use std::io::Write;
 use std::process::Command;
+use std::time::{Duration, Instant};
 
 use memsync_providers::IoContext;
 
@@ -9,9 +10,9 @@ use super::args::Resolve;
 use super::output::{BOLD, Output, PLAIN, Text};
 use super::terminal::Terminal;
 use super::{Context, recover, report};
-use crate::sync::{Choice, ConflictKind, Decision, Question};
+use crate::sync::{Choice, ConflictKind, Decision, Question, Resolution, has_markers};
 use crate::text::count;
-use crate::{Error, Frontend, Result, Role, Side};
+use crate::{Error, ErrorKind, Frontend, Result, Role, Side};
 
 pub fn run(context: &Context, out: &mut Output, arguments: &Resolve) -> Result<()> {
     let workspace = context.workspace()?;
@@ -24,42 +25,71 @@ pub fn run(context: &Context, out: &mut Output, arguments: &Resolve) -> Result<(
         (arguments.both, Choice::Both),
         (arguments.merge, Choice::Merge),
     ];
-    let mut is_left_open = false;
-    let decisions = match flags.into_iter().find(|(is_set, _)| *is_set) {
-        Some((_, choice)) => {
-            let paths = if paths.is_empty() { vec![String::new()] } else { paths };
-            paths.into_iter().map(|path| Decision { path, choice: choice.clone(), versions: None }).collect()
-        }
-        // The lock is not held while a person thinks.
-        None => {
-            let questions = context.session(&workspace, false, out, |session, _| session.questions(&remote, &paths))?;
-            if !arguments.edit && !context.terminal.is_attended() && !questions.is_empty() {
-                out.field("open", &questions);
-                questions.iter().for_each(|question| show(out.always(), question, remote.address.there()));
-                out.always().hint("With no terminal to ask on, add --mine, --theirs, --both, --merge or --edit.");
-                out.needs_person(true);
-                return Ok(());
-            }
-            let decisions = decide(&context.terminal, out, &questions, arguments.edit, remote.address.there())?;
-            is_left_open = questions
-                .iter()
-                .filter(|question| question.held.is_none())
-                .any(|question| !decisions.iter().any(|decision| decision.path == question.conflict.path.as_str()));
-            decisions
-        }
+    let (mut resolution, mut is_left_open, there) = (Resolution::default(), false, remote.address.there());
+    let mut apply = |out: &mut Output, decisions: &[Decision]| {
+        let done = context.session(&workspace, false, out, |session, _| session.resolve(&remote, decisions))?;
+        resolution.settled.extend(done.settled);
+        resolution.refused.extend(done.refused);
+        Ok::<_, Error>(())
     };
-    let resolution = if decisions.is_empty() {
-        Default::default()
+    if let Some((_, choice)) = flags.into_iter().find(|(is_set, _)| *is_set) {
+        let paths = if paths.is_empty() { vec![String::new()] } else { paths };
+        apply(
+            out,
+            &paths
+                .into_iter()
+                .map(|path| Decision { path, choice: choice.clone(), versions: None })
+                .collect::<Vec<_>>(),
+        )?;
     } else {
-        context.session(&workspace, false, out, |session, _| session.resolve(&remote, &decisions))?
-    };
+        // The lock is not held while a person thinks.
+        let questions = context.session(&workspace, false, out, |session, _| session.questions(&remote, &paths))?;
+        if !arguments.edit && !context.terminal.is_attended() && !questions.is_empty() {
+            out.field("open", &questions);
+            questions.iter().for_each(|question| show(out.always(), question, there));
+            out.always().hint("With no terminal to ask on, add --mine, --theirs, --both or --merge.");
+            out.needs_person(true);
+            return Ok(());
+        }
+        let mut is_over = false;
+        for (index, question) in questions.iter().enumerate() {
+            let place = format!("{} of {}", index + 1, questions.len());
+            match if is_over {
+                Ok(Answer::Skip)
+            } else {
+                answer(&context.terminal, question, &place, arguments.edit, there)
+            } {
+                // At once, so that an interruption later on costs nothing that was decided or typed.
+                Ok(Answer::Chose(choice)) => {
+                    apply(
+                        out,
+                        &[Decision {
+                            path: question.conflict.path.to_string(),
+                            choice,
+                            versions: Some(question.versions),
+                        }],
+                    )?;
+                    continue;
+                }
+                Ok(Answer::Skip) => {}
+                Ok(Answer::Quit) => is_over = true,
+                Err(error) => {
+                    out.fail(&error);
+                    is_over = question.draft.is_some() || !arguments.edit;
+                }
+            }
+            is_left_open |= question.held.is_none();
+        }
+    }
 
     if !resolution.settled.is_empty() {
         let text = out.info().heading(BOLD, format!("Settled {}", count(resolution.settled.len(), "file")));
         for settled in &resolution.settled {
             let how = match settled.choice {
+                _ if settled.deletes == Some(Side::Here) => format!("deleted here, as it is {there}"),
+                _ if settled.deletes.is_some() => format!("will be deleted {there} by the next push"),
                 Choice::Mine => "kept as it is here".into(),
-                Choice::Theirs => format!("made as it is {}", remote.address.there()),
+                Choice::Theirs => format!("made as it is {there}"),
                 Choice::Both if settled.copies.is_empty() => "kept".into(),
                 Choice::Both => format!(
                     "both kept; see {}",
@@ -105,47 +135,22 @@ fn show(text: &mut Text, question: &Question, there: &str) {
     }
 }
 
-fn decide(
-    terminal: &Terminal,
-    out: &mut Output,
-    questions: &[Question],
-    edits_all: bool,
-    there: &str,
-) -> Result<Vec<Decision>> {
-    let mut decisions = Vec::new();
-    for (index, question) in questions.iter().enumerate() {
-        let answer = match &question.draft {
-            Some(draft) if edits_all => edit(terminal, question, draft).map(|text| Answer::Chose(Choice::Edit(text))),
-            None if edits_all && question.held.is_none() => Err(Error::new(
-                crate::ErrorKind::NeedsPerson,
-                format!("{} has no two UTF-8 texts to edit", question.conflict.path),
-            )
-            .hint("--mine, --theirs or --both settles it.")),
-            None if edits_all => Ok(Answer::Skip),
-            _ => {
-                let mut text = Text::default();
-                show(text.line("").styled(BOLD, format!("{} of {}", index + 1, questions.len())), question, there);
-                terminal.show(&text).and_then(|()| ask(terminal, question, there))
-            }
-        };
-        // What was decided so far is applied, whatever ends the questions.
-        match answer {
-            Ok(Answer::Chose(choice)) => decisions.push(Decision {
-                path: question.conflict.path.to_string(),
-                choice,
-                versions: Some(question.versions),
-            }),
-            Ok(Answer::Skip) => {}
-            Ok(Answer::Quit) => break,
-            Err(error) => {
-                out.fail(&error);
-                if question.draft.is_some() || !edits_all {
-                    break;
-                }
-            }
+fn answer(terminal: &Terminal, question: &Question, place: &str, edits_all: bool, there: &str) -> Result<Answer> {
+    match &question.draft {
+        Some(_) if edits_all => edit(terminal, question),
+        None if edits_all && question.held.is_some() => Ok(Answer::Skip),
+        None if edits_all => Err(Error::new(
+            ErrorKind::NeedsPerson,
+            format!("{} has no two UTF-8 texts to edit", question.conflict.path),
+        )
+        .hint("--mine, --theirs or --both settles it.")),
+        _ => {
+            let mut text = Text::default();
+            show(text.line("").styled(BOLD, place), question, there);
+            terminal.show(&text)?;
+            ask(terminal, question, there)
         }
     }
-    Ok(decisions)
 }
 
 enum Answer {
@@ -178,7 +183,7 @@ fn ask(terminal: &Terminal, question: &Question, there: &str) -> Result<Answer> 
         ("g", "merge", "keep the edits of both in one file".into(), conflict.merges_cleanly),
         ("e", "edit", "put the two together in your editor".into(), question.draft.is_some()),
         ("s", "skip", "decide later".into(), true),
-        ("q", "quit", "apply the choices so far".into(), true),
+        ("q", "quit", "leave the rest for later".into(), true),
     ];
     let options: Vec<_> = options.iter().filter(|option| option.3).collect();
     let mut text = Text::default();
@@ -195,9 +200,7 @@ fn ask(terminal: &Terminal, question: &Question, there: &str) -> Result<Answer> 
             Some("theirs") => Answer::Chose(Choice::Theirs),
             Some("both") => Answer::Chose(Choice::Both),
             Some("merge") => Answer::Chose(Choice::Merge),
-            Some("edit") => {
-                Answer::Chose(Choice::Edit(edit(terminal, question, question.draft.as_deref().unwrap_or_default())?))
-            }
+            Some("edit") => edit(terminal, question)?,
             Some("skip") => Answer::Skip,
             Some(_) => Answer::Quit,
             None => continue,
@@ -206,7 +209,8 @@ fn ask(terminal: &Terminal, question: &Question, there: &str) -> Result<Answer> 
 }
 
 /// The markers live in a private temporary folder, never in the workspace, where agents would read them.
-fn edit(terminal: &Terminal, question: &Question, draft: &str) -> Result<Vec<u8>> {
+fn edit(terminal: &Terminal, question: &Question) -> Result<Answer> {
+    let draft = question.draft.as_deref().unwrap_or_default();
     let chosen = ["VISUAL", "EDITOR"]
         .iter()
         .find_map(|name| std::env::var(name).ok().filter(|editor| !editor.trim().is_empty()));
@@ -229,16 +233,43 @@ fn edit(terminal: &Terminal, question: &Question, draft: &str) -> Result<Vec<u8>
     if cfg!(windows) {
         command.args(["/C", &editor])
     } else {
-        command.args(["-c", &format!("{editor} \"$@\""), "editor"])
+        command.args([
+            "-c",
+            &format!("{}{editor} \"$@\"", if editor.contains(['=', ';', '&', '|']) { "" } else { "exec " }),
+            "editor",
+        ])
     };
-    terminal.clear();
     // Standard output is kept for memsync's own answer.
-    let status = command.arg(&file).stdout(std::io::stderr()).status().cannot("start", &editor)?;
-    if !status.success() {
-        return Err(Error::new(
-            crate::ErrorKind::NeedsPerson,
-            format!("the editor ended with {status}, so {} is not settled", question.conflict.path),
-        ));
+    command.arg(&file).stdout(std::io::stderr());
+    if terminal.is_attended() {
+        terminal.show(Text::default().line("In the editor, keep what is right, remove the lines with <<<<<<<, ======= and >>>>>>>, then save and close. (In vi: Esc, then :wq and Enter.)"))?;
     }
-    std::fs::read(&file).cannot("read", &file)
+    loop {
+        if !finishes(&mut command, terminal.is_attended()).cannot("start", &editor)? {
+            return Err(Error::new(
+                ErrorKind::NeedsPerson,
+                format!("the editor ended without success, so {} is not settled", question.conflict.path),
+            )
+            .hint("Set EDITOR to an editor that is installed. With no terminal, it has 30 seconds."));
+        }
+        let text = std::fs::read(&file).cannot("read", &file)?;
+        if !(has_markers(&text)
+            && terminal.is_attended()
+            && terminal.confirm("The markers are still there. Edit again?", true)?)
+        {
+            return Ok(Answer::Chose(Choice::Edit(text)));
+        }
+    }
+}
+
+/// An editor that waits for keys would wait for ever where there is no terminal.
+fn finishes(command: &mut Command, is_attended: bool) -> std::io::Result<bool> {
+    let (mut child, start) = (command.spawn()?, Instant::now());
+    while !is_attended && child.try_wait()?.is_none() {
+        if start.elapsed() > Duration::from_secs(30) {
+            child.kill()?;
+        }
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    Ok(child.wait()?.success())
 }

@@ -1,11 +1,12 @@
 //! `push`, `pull`, `sync`, `status`, `diff` and `include`.
 
 use jiff::Timestamp;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::args::{Status, Transfer};
-use super::output::{BOLD, Output, RED, with_hint};
-use super::{Context, login, remote, report};
+use super::output::{BOLD, Output, RED, raw, with_hint};
+use super::{Context, login, memory, remote, report};
+use crate::memory::summaries;
 use crate::sync::{Direction, Edit, Options, Report};
 use crate::{Address, Error, ErrorKind, Frontend, Remote, Result, Role, Session, Side, Workspace, account};
 
@@ -59,7 +60,7 @@ pub fn for_each_remote(
     direction: Option<Direction>,
     mut work: impl FnMut(&mut Session<'_>, &mut Output, &Remote) -> Result<Report>,
 ) -> Result<()> {
-    let mut answers: Vec<Value> = Vec::new();
+    let mut answers = Vec::new();
     for remote in remotes {
         match work(session, out, remote) {
             Ok(report) => {
@@ -67,11 +68,11 @@ pub fn for_each_remote(
                 if report.first_contact && !report.dry_run && !report.pushed.is_empty() {
                     remote::explain_new(out.info(), &report.remote)?;
                 }
-                answers.extend(out.is_json.then(|| json!(report)));
+                answers.extend(out.is_json.then(|| raw(&report)));
             }
             Err(error) => {
                 out.fail(&error);
-                answers.push(json!({ "remote": session.describe(remote)?, "error": with_hint(&error) }));
+                answers.push(raw(json!({ "remote": session.describe(remote)?, "error": with_hint(&error) })));
             }
         }
     }
@@ -80,44 +81,62 @@ pub fn for_each_remote(
 }
 
 pub fn status(context: &Context, out: &mut Output, arguments: &Status) -> Result<()> {
-    context.session(&context.workspace()?, false, out, |session, out| {
-        let chosen = arguments.remote.remote.as_deref().map(|name| session.saved_remote(name)).transpose()?;
-        let remotes = chosen.clone().map_or_else(|| session.remotes(), |remote| Ok(vec![remote]))?;
-        let compared: Vec<_> =
-            remotes.iter().filter(|remote| chosen.is_some() || remote.role != Role::Backup).cloned().collect();
-        for_each_remote(session, out, &compared, None, |session, _, remote| session.status(remote, arguments.offline))?;
+    let workspace = Workspace::nearest_or_here(&context.folder)?;
+    // A memory that another tool laid out is no workspace yet, and still has projects to list.
+    let is_only_memory = !workspace.exists() && !summaries(&workspace)?.is_empty();
+    context.session(
+        &if is_only_memory { workspace } else { context.workspace()? },
+        is_only_memory,
+        out,
+        |session, out| {
+            let chosen = arguments.remote.remote.as_deref().map(|name| session.saved_remote(name)).transpose()?;
+            let remotes = chosen.clone().map_or_else(|| session.remotes(), |remote| Ok(vec![remote]))?;
+            let compared: Vec<_> =
+                remotes.iter().filter(|remote| chosen.is_some() || remote.role != Role::Backup).cloned().collect();
+            for_each_remote(session, out, &compared, None, |session, _, remote| {
+                session.status(remote, arguments.offline)
+            })?;
 
-        let described: Vec<_> = remotes.iter().map(|remote| session.describe(remote)).collect::<Result<_>>()?;
-        remote::list(out.info(), &described);
-        let is_old = |time: Option<Timestamp>| {
-            arguments.max_age.is_some_and(|age| time.is_none_or(|time| Timestamp::now().duration_since(time) > age))
-        };
-        let overdue: Vec<_> =
-            described.iter().filter(|remote| remote.role != Role::Mailbox && is_old(remote.health.last_push)).collect();
-        for remote in &overdue {
-            let since = remote.health.last_push.map_or("has never had a complete push".into(), |time| {
-                format!("had its last complete push {}", crate::time::ago(time))
-            });
-            let cause = remote
-                .health
-                .failure
-                .as_ref()
-                .filter(|_| remote.health.is_failing())
-                .map(|cause| format!(" The last run failed: {cause}."));
-            out.always()
-                .heading(RED.bold(), format!("{} {since}.{}", remote.address, cause.unwrap_or_default()))
-                .hint(format!("`memsync push {}` tries now.", remote.name));
-        }
-        out.needs_person(!overdue.is_empty());
-        out.field("overdue", overdue.iter().map(|remote| &remote.name).collect::<Vec<_>>());
-        out.field("remotes", &described);
-        out.field("workspace", session.workspace().root().to_string_lossy());
-        if described.is_empty() && arguments.max_age.is_some() {
-            return Err(Error::new(ErrorKind::NeedsPerson, "this workspace has no remote, so nothing is backed up")
+            let described: Vec<_> = remotes.iter().map(|remote| session.describe(remote)).collect::<Result<_>>()?;
+            remote::list(out.info(), &described);
+            let projects = summaries(session.workspace())?;
+            memory::list(out.info(), &projects);
+            out.field("projects", projects);
+            let is_old = |time: Option<Timestamp>| {
+                arguments.max_age.is_some_and(|age| time.is_none_or(|time| Timestamp::now().duration_since(time) > age))
+            };
+            let overdue: Vec<_> = described
+                .iter()
+                .filter(|remote| remote.role != Role::Mailbox && is_old(remote.health.last_push))
+                .collect();
+            for remote in &overdue {
+                let since = remote.health.last_push.map_or("has never had a complete push".into(), |time| {
+                    format!("had its last complete push {}", crate::time::ago(time))
+                });
+                let cause = remote
+                    .health
+                    .failure
+                    .as_ref()
+                    .filter(|_| remote.health.is_failing())
+                    .map(|cause| format!(" The last run failed: {cause}."));
+                out.always()
+                    .heading(RED.bold(), format!("{} {since}.{}", remote.address, cause.unwrap_or_default()))
+                    .hint(format!("`memsync push {}` tries now.", remote.name));
+            }
+            out.needs_person(!overdue.is_empty());
+            out.field("overdue", overdue.iter().map(|remote| &remote.name).collect::<Vec<_>>());
+            out.field("remotes", &described);
+            out.field("workspace", session.workspace().root().to_string_lossy());
+            if described.is_empty() && arguments.max_age.is_some() {
+                return Err(Error::new(
+                    ErrorKind::NeedsPerson,
+                    "this workspace has no remote, so nothing is backed up",
+                )
                 .hint("Run `memsync push ADDRESS`."));
-        }
-        Ok(())
-    })
+            }
+            Ok(())
+        },
+    )
 }
 
 pub fn diff(context: &Context, out: &mut Output, paths: &[String], remote: Option<&str>) -> Result<()> {
@@ -154,7 +173,7 @@ pub fn include(context: &Context, out: &mut Output, typed: &[String]) -> Result<
     let patterns: Vec<_> = typed.iter().map(|pattern| workspace.locate_pattern(pattern)).collect::<Result<_>>()?;
     context.session(&workspace, false, out, |session, out| {
         session.include(&patterns)?;
-        out.info().line(format!("From now on, this folder also syncs {}.", patterns.join(", ")));
+        out.info().line(format!("From now on, this folder also syncs what matches `{}`.", patterns.join("`, `")));
         out.info()
             .hint("`memsync push` sends such files. Run the same `include` on each machine that should get them.");
         out.field("added", &patterns);

@@ -77,11 +77,8 @@ impl Frontend for Terminal {
         let Some(bar) = &self.bar else { return };
         self.first_stage.get_or_init(Instant::now);
         self.clear();
-        let template = if total.is_some() {
-            "{msg} {wide_bar} {pos}/{len} files, {eta} left"
-        } else {
-            "{msg} {spinner} {pos} files"
-        };
+        let template =
+            if total.is_some() { "{msg} {wide_bar} {pos}/{len} files, {eta} left" } else { "{msg} {spinner} {pos}" };
         bar.set_style(ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar()));
         bar.reset();
         bar.set_length(total.unwrap_or_default() as u64);
@@ -128,11 +125,10 @@ impl Frontend for Terminal {
         let mut text = Text::default();
         report::held_list(&mut text, held, "on the remote");
         self.show(&text)?;
+        let [there, here] =
+            crate::Side::BOTH.map(|side| count(held.iter().filter(|held| held.side == side).count(), "file"));
         self.confirm(
-            &format!(
-                "Carry out {} on the other side too? `memsync restore` can bring files back.",
-                count(held.len(), "deletion")
-            ),
+            &format!("Delete {here} here and {there} on the remote? `memsync restore` can bring them back."),
             false,
         )
     }

@@ -81,7 +81,7 @@ impl Session<'_> {
             for (path, entry) in snapshot.entries {
                 match entry {
                     Entry::File(content) if self.state.has(content.hash)? => {
-                        drop(past.files.insert(path, content.hash))
+                        past.files.insert(path, content.hash);
                     }
                     Entry::File(content) => absent.push((path, content)),
                     Entry::Unknown(obstacle) => past.refused.push(Refused { path, reason: obstacle.to_string() }),
@@ -89,7 +89,7 @@ impl Session<'_> {
             }
             for (outcome, (path, content)) in git.read(host, &absent)?.into_iter().zip(absent) {
                 match outcome {
-                    Outcome::Done => drop(past.files.insert(path, content.hash)),
+                    Outcome::Done => _ = past.files.insert(path, content.hash),
                     _ => past.refused.push(Refused { path, reason: "could not be read from the commit".into() }),
                 }
             }

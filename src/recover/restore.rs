@@ -114,7 +114,7 @@ impl Session<'_> {
             return Err(Error::usage(format!("{digits} is not a version"))
                 .hint("Give at least the first four characters of one that `memsync log` shows."));
         }
-        let is_meant = |hash: &Hash| hash.to_string().starts_with(digits);
+        let is_meant = |hash: &Hash| hash.starts_with(digits);
         let mut found: Vec<Hash> = self.state.versions_of(&file)?.into_iter().filter(is_meant).collect();
         if let Some(remote) = self.remote_with_commits(remote)?.filter(|_| found.is_empty()) {
             found.extend(

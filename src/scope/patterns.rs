@@ -3,7 +3,7 @@
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use memsync_providers::{is_within, nfc};
 
-use crate::{Error, Result};
+use crate::{Error, Result, team};
 
 /// Paths and wildcards, from the workspace's root. A folder stands for all that is in it, and a
 /// wildcard without a slash matches at any depth.
@@ -12,6 +12,7 @@ pub struct Patterns {
     /// Every pattern also matches as a plain path, so that `[draft].md` names that file.
     literals: Vec<String>,
     wildcards: Option<Gitignore>,
+    is_entries_only: bool,
 }
 
 impl Patterns {
@@ -26,16 +27,29 @@ impl Patterns {
             }
             literals.push(pattern.trim_matches('/').to_owned());
         }
-        Ok(Patterns { literals, wildcards: builder.map(|builder| builder.build()).transpose().map_err(invalid)? })
+        Ok(Patterns {
+            literals,
+            wildcards: builder.map(|builder| builder.build()).transpose().map_err(invalid)?,
+            is_entries_only: false,
+        })
     }
 
     /// Plain paths only, whatever characters they hold.
     pub fn paths(paths: impl IntoIterator<Item = String>) -> Patterns {
-        Patterns { literals: paths.into_iter().collect(), wildcards: None }
+        Patterns { literals: paths.into_iter().collect(), ..Patterns::default() }
+    }
+
+    /// The entries of the log, and no note that someone put among them.
+    pub fn entries() -> Patterns {
+        Patterns { is_entries_only: true, ..Patterns::paths([team::FOLDER.into()]) }
     }
 
     pub(crate) fn has_wildcard(pattern: &str) -> bool {
         pattern.contains(['*', '?', '[', '{'])
+    }
+
+    pub(crate) fn plain_paths(&self) -> impl Iterator<Item = &String> {
+        self.literals.iter().filter(|literal| !Patterns::has_wildcard(literal) && !self.is_entries_only)
     }
 
     pub fn is_empty(&self) -> bool {
@@ -43,6 +57,9 @@ impl Patterns {
     }
 
     pub fn matches(&self, file: &str) -> bool {
+        if self.is_entries_only {
+            return team::is_entry_name(file);
+        }
         self.literals.iter().any(|literal| is_within(file, literal))
             || self.wildcards.as_ref().is_some_and(|wildcards| {
                 !file.starts_with('/') && wildcards.matched_path_or_any_parents(file, false).is_ignore()

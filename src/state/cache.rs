@@ -13,12 +13,18 @@ pub(crate) enum Owner {
     /// The stat cache for a scan of the part that one remote carries.
     PartFor(RemoteId),
     Remote(RemoteId),
+    /// The stat cache for the folder of the entry log.
+    EntryFiles,
+    /// The text of each entry, by the hash of its file.
+    EntryTexts,
 }
 
 impl Owner {
     pub(super) fn number(self) -> i64 {
         match self {
             Owner::Workspace => 0,
+            Owner::EntryFiles => -1,
+            Owner::EntryTexts => -2,
             Owner::PartFor(remote) => -1000 - remote.0,
             Owner::Remote(remote) => remote.0,
         }

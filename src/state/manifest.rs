@@ -104,6 +104,11 @@ impl State {
         self.rows(sql, [remote.0], |row| Ok((path_at(row, 0)?, (variant_at(row, 1)?, Hash(row.get(2)?)))))
     }
 
+    /// The paths in conflict with any remote.
+    pub fn conflicted_paths(&self) -> Result<Vec<RelPath>> {
+        self.rows("SELECT DISTINCT path FROM conflicts ORDER BY path", [], |row| path_at(row, 0))
+    }
+
     pub fn set_conflict(&self, remote: RemoteId, path: &str, conflict: Option<(ConflictKind, Hash)>) -> Result<()> {
         match conflict {
             Some((kind, versions)) => self.execute(

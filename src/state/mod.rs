@@ -5,6 +5,7 @@ mod config;
 mod contents;
 mod history;
 mod manifest;
+mod marks;
 mod timeline;
 
 use std::fs;
@@ -25,6 +26,7 @@ pub use self::history::Action;
 pub(crate) use self::history::{Event, RunId};
 pub use self::manifest::Health;
 pub(crate) use self::manifest::{Baseline, RemoteId};
+use crate::text::name_of;
 use crate::{Error, ErrorKind, Hash, RelPath, Result};
 
 const FILE: &str = "state.db";
@@ -43,18 +45,7 @@ impl State {
         // The empty name is SQLite's for a temporary database.
         let db = Connection::open(if is_preview && !file.exists() { Path::new("") } else { &file }).map_err(explain)?;
         let state = State { db: Mutex::new(db), is_preview };
-        let format: i64 = state.with(|db| {
-            db.busy_timeout(Duration::from_secs(30))?;
-            db.set_prepared_statement_cache_capacity(32);
-            db.pragma_query_value(None, "user_version", |row| row.get(0))
-        })?;
-        if format > FORMAT {
-            return Err(Error::new(
-                ErrorKind::NewerState,
-                format!("{} was written by a newer memsync (format {format}), and is left untouched", file.display()),
-            )
-            .hint("Upgrade memsync on this machine."));
-        }
+        let format = state.format(&file, Duration::from_secs(30))?;
         state.with(|db| {
             db.execute_batch(if is_preview {
                 "PRAGMA journal_mode = MEMORY; PRAGMA cache_spill = OFF;"
@@ -88,10 +79,33 @@ impl State {
         Ok(private.join(name))
     }
 
-    /// Reads one value from another workspace's state, without disturbing it.
-    pub fn peek(private: &Path, key: &str) -> Result<Option<String>> {
-        let db = Connection::open_with_flags(private.join(FILE), OpenFlags::SQLITE_OPEN_READ_ONLY).map_err(explain)?;
-        State { db: Mutex::new(db), is_preview: true }.meta(key)
+    /// The state as of its last commit, for a caller that holds no lock. `None` if there is none yet.
+    pub fn read_only(private: &Path) -> Result<Option<State>> {
+        let file = private.join(FILE);
+        if !file.exists() {
+            return Ok(None);
+        }
+        // Opened for writing all the same, so that SQLite can roll back what a killed run left.
+        let db = Connection::open_with_flags(&file, OpenFlags::SQLITE_OPEN_READ_WRITE).map_err(explain)?;
+        let state = State { db: Mutex::new(db), is_preview: true };
+        Ok((state.format(&file, Duration::from_secs(2))? > 0).then_some(state))
+    }
+
+    /// Zero for a new file. `patience` is how long to wait for another program from now on.
+    fn format(&self, file: &Path, patience: Duration) -> Result<i64> {
+        let format = self.with(|db| {
+            db.busy_timeout(patience)?;
+            db.set_prepared_statement_cache_capacity(32);
+            db.pragma_query_value(None, "user_version", |row| row.get(0))
+        })?;
+        if format > FORMAT {
+            return Err(Error::new(
+                ErrorKind::NewerState,
+                format!("{} was written by a newer memsync (format {format}), and is left untouched", file.display()),
+            )
+            .hint("Upgrade memsync on this machine."));
+        }
+        Ok(format)
     }
 
     fn with<T>(&self, work: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
@@ -186,10 +200,6 @@ fn time_at(row: &Row<'_>, column: usize) -> rusqlite::Result<Option<Timestamp>> 
 }
 
 /// Enumerations are stored under the names that they have in JSON.
-fn name_of(variant: impl serde::Serialize) -> String {
-    serde_json::json!(variant).as_str().unwrap_or_default().to_owned()
-}
-
 fn variant_at<T: serde::de::DeserializeOwned>(row: &Row<'_>, column: usize) -> rusqlite::Result<T> {
     serde_json::from_value(row.get::<_, String>(column)?.into()).map_err(|error| unreadable(column, error))
 }

@@ -113,14 +113,6 @@ impl State {
         self.execute("UPDATE runs SET undone = 1 WHERE id = ?", [run.0]).map(drop)
     }
 
-    pub fn allowed_secrets(&self, path: &str) -> Result<HashSet<Hash>> {
-        self.rows("SELECT hash FROM allowed_secrets WHERE path = ?", [path], |row| Ok(Hash(row.get(0)?)))
-    }
-
-    pub fn allow_secret(&self, path: &str, fingerprint: Hash) -> Result<()> {
-        self.execute("INSERT OR IGNORE INTO allowed_secrets VALUES (?, ?)", params![path, fingerprint.0]).map(drop)
-    }
-
     /// Prunes at most once a day. Age counts up to the pruning before this one, so that a single
     /// run under a clock that is years ahead takes nothing with it.
     pub fn prune_daily(&self, now: Timestamp, keep_days: u16) -> Result<()> {

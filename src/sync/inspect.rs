@@ -13,7 +13,7 @@ impl Session<'_> {
         self.despite_damage(|session| {
             let mut link = if offline { session.offline_link(remote)? } else { session.link(remote)? };
             let is_first = session.state.anchor(link.id)?.is_none();
-            let mut report = Report::new(session.describe(remote)?, false, is_first);
+            let mut report = Report { offline, ..Report::new(session.describe(remote)?, false, is_first) };
             let observed = session.observe(&mut link, if offline { Look::Offline } else { Look::Survey })?;
             let (mut plan, options) =
                 (observed.plan(session.deletions(None, false), &Patterns::default()), Options::default());

@@ -50,23 +50,20 @@ impl Observed {
             .filter_map(|step| Some((step.path, step.base?)))
     }
 
-    /// Refuses a typed path that names nothing on either side.
-    pub fn check_known(&self, paths: &[String], remote: &Remote) -> Result<()> {
+    /// The first of `paths` that names nothing on either side.
+    pub fn unknown_among<'a>(&self, mut paths: impl Iterator<Item = &'a String>) -> Option<&'a String> {
         let holds = |snapshot: &Snapshot, path: &str| {
             snapshot.entries.contains_key(path)
                 || snapshot.rivals.contains_key(path)
                 || plan::below(&snapshot.entries, path).next().is_some()
         };
-        match paths
-            .iter()
-            .find(|path| !path.is_empty() && !Side::BOTH.iter().any(|side| holds(&self.sides[*side], path)))
-        {
-            Some(unknown) => Err(Error::usage(format!(
-                "{unknown} is not a synced file or folder, here or {}",
-                remote.address.there()
-            ))),
-            None => Ok(()),
-        }
+        paths.find(|path| !path.is_empty() && !Side::BOTH.iter().any(|side| holds(&self.sides[*side], path)))
+    }
+
+    pub fn check_known(&self, paths: &[String], remote: &Remote) -> Result<()> {
+        self.unknown_among(paths.iter()).map_or(Ok(()), |unknown| {
+            Err(Error::usage(format!("{unknown} is not a synced file or folder, here or {}", remote.address.there())))
+        })
     }
 
     /// The further versions of `path` that a person has yet to decide on, each content once.

@@ -18,10 +18,11 @@ mod withhold;
 
 pub use self::diff::{Diff, FileDiff};
 pub(crate) use self::link::Look;
+pub(crate) use self::local::Local;
 pub(crate) use self::local::NoCache;
 pub use self::plan::{ConflictKind, Edit, Side};
 pub use self::report::{Conflict, FileChange, Held, LeftOut, Report, Skipped, Vanished, Withheld};
-pub use self::resolve::{Choice, Decision, Question, Resolution, Settled};
+pub use self::resolve::{Choice, Decision, Question, Resolution, Settled, has_markers};
 pub use self::run::{Direction, Options};
 pub(crate) use self::transfer::Write;
 pub use crate::state::Action;

@@ -12,6 +12,8 @@ pub struct Report {
     pub remote: RemoteInfo,
     /// Nothing was changed: `pushed`, `pulled` and `merged` say what would have been.
     pub dry_run: bool,
+    /// The remote was not contacted.
+    pub offline: bool,
     /// This workspace had not synced with the remote before.
     pub first_contact: bool,
     pub pushed: Vec<FileChange>,
@@ -28,7 +30,7 @@ pub struct Report {
     pub vanished: Vec<Vanished>,
     /// Files that were changed or deleted on a backup, where only this workspace should write.
     pub changed_on_backup: Vec<RelPath>,
-    /// Names that some systems cannot hold.
+    /// Remarks that need no action, such as names that some systems cannot hold.
     pub notices: Vec<String>,
     /// Given by `status` and at first contact.
     pub left_out: Option<LeftOut>,
@@ -112,6 +114,7 @@ impl Report {
             remote,
             dry_run,
             first_contact,
+            offline: false,
             pushed: Vec::new(),
             pulled: Vec::new(),
             merged: Vec::new(),

@@ -65,6 +65,8 @@ pub struct Resolution {
 pub struct Settled {
     pub path: RelPath,
     pub choice: Choice,
+    /// The side from which the choice deletes or empties the file: here at once, there with the next push.
+    pub deletes: Option<Side>,
     /// The new files that hold the other versions.
     pub copies: Vec<RelPath>,
     /// The versions that lost, which `restore` brings back.
@@ -146,7 +148,7 @@ impl Session<'_> {
             } else if !is_named && is_mass_deletion(&plan, step, &decision.choice) {
                 resolution.refuse(
                     &step.path,
-                    "is one of many files that vanished at once; deleting them all takes --delete --yes",
+                    "is one of many files that vanished at once; `memsync restore .` brings them back, and `memsync sync --delete --yes` deletes them",
                 );
             } else if is_conflict || is_named || !matches!(decision.choice, Choice::Merge) {
                 chosen.push((group, &decision.choice));
@@ -203,23 +205,27 @@ impl Session<'_> {
                 }
                 first.or(step.files.here.filter(|_| !is_folder))
             }
-            Choice::Merge => {
-                match self.merge_everything(observed, step)?.filter(|_| step.files.here.is_some()).map(Merge::clean) {
-                    Some(Some(bytes)) => Some(self.state.keep_bytes(&bytes)?),
-                    Some(None) => {
-                        return Ok(Err(
-                            "does not merge: both sides changed the same part; --edit, --mine, --theirs or --both settles it",
-                        ));
-                    }
-                    None => return Ok(Err("has no two UTF-8 texts to merge; --mine, --theirs or --both settles it")),
-                }
+            Choice::Merge
+                if step.files.here.and(step.files.there).is_none()
+                    && step.verdict != Verdict::Conflict(ConflictKind::Twins) =>
+            {
+                return Ok(Err(
+                    "is deleted or a folder on one side, so there is nothing to merge; --mine, --theirs or --both settles it",
+                ));
             }
+            Choice::Merge => match self.merge_everything(observed, step)?.map(Merge::clean) {
+                Some(Some(bytes)) => Some(self.state.keep_bytes(&bytes)?),
+                Some(None) => {
+                    return Ok(Err(
+                        "does not merge: both sides changed the same part; --edit, --mine, --theirs or --both settles it",
+                    ));
+                }
+                None => return Ok(Err("has no two UTF-8 texts to merge; --mine, --theirs or --both settles it")),
+            },
             Choice::Edit(_) if is_folder => {
                 return Ok(Err("is a folder on one side; --mine, --theirs or --both settles it"));
             }
-            Choice::Edit(bytes)
-                if String::from_utf8_lossy(bytes).lines().any(|line| line == MARKERS[0] || line == MARKERS[2]) =>
-            {
+            Choice::Edit(bytes) if has_markers(bytes) => {
                 return Ok(Err("still has conflict markers"));
             }
             Choice::Edit(bytes) if bytes.is_empty() => return Ok(Err("came back empty from the editor")),
@@ -364,7 +370,13 @@ impl Session<'_> {
                 }
                 self.state.set_conflict(link.id, &step.path, None)?;
             }
+            let (step, file) = settlement.outcome[0];
+            let is_gone = |file: Option<Content>| file.is_none_or(|file| file.hash == Hash::EMPTY);
+            let deletes = Side::BOTH
+                .into_iter()
+                .find(|side| is_gone(file) && !is_gone(step.files[*side]) && settlement.copies.is_empty());
             resolution.settled.push(Settled {
+                deletes,
                 path,
                 choice: settlement.choice.clone(),
                 copies: settlement.copies.into_iter().map(|(path, _)| path).collect(),
@@ -397,6 +409,11 @@ impl Resolution {
     fn refuse(&mut self, path: &RelPath, reason: impl Into<String>) {
         self.refused.push(Refused { path: path.clone(), reason: reason.into() });
     }
+}
+
+/// Whether a text still holds the markers of a [`Question`]'s draft.
+pub fn has_markers(text: &[u8]) -> bool {
+    String::from_utf8_lossy(text).lines().any(|line| line == MARKERS[0] || line == MARKERS[2])
 }
 
 fn is_open(step: &Step, remote: &Remote) -> bool {

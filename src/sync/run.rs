@@ -94,6 +94,9 @@ impl Session<'_> {
         }
         let (mut health, now) = (self.state.health(&remote.name)?, Some(Timestamp::now()));
         let is_whole = options.only.is_empty();
+        if result.as_ref().is_ok_and(|report| report.first_contact) {
+            self.state.set_meta(&format!("completed {}", remote.name), "")?;
+        }
         if result.is_ok() && is_whole && direction != Direction::Push {
             health.last_pull = now;
         }
@@ -118,7 +121,9 @@ impl Session<'_> {
         let mut link = self.link(remote)?;
         let info = self.describe(remote)?;
         let is_first = self.state.anchor(link.id)?.is_none() && info.health.last_success.is_none();
-        let mut report = Report::new(info, self.is_preview(), is_first);
+        // A first run that was interrupted has not said what a first run says.
+        let has_completed = self.state.meta(&format!("completed {}", remote.name))?.is_some();
+        let mut report = Report::new(info, self.is_preview(), is_first || !has_completed);
         let mut deletions = self.deletions(options.delete, options.yes);
         let mut observed = if is_first {
             self.first_look(&mut link, direction, options, &report)?
@@ -126,6 +131,9 @@ impl Session<'_> {
             self.observe(&mut link, Look::Quick)?
         };
         refuse_never_used(remote, &observed, direction)?;
+        if let Some(unknown) = observed.unknown_among(options.only.plain_paths()) {
+            report.notices.push(format!("{unknown} is not a synced file or folder on either side"));
+        }
         report.left_out = is_first.then(|| reporting::left_out(&observed));
         self.save_remote(remote)?;
         self.establish(&mut link, &observed, direction)?;
@@ -230,6 +238,11 @@ impl Session<'_> {
                 .extend(merged.iter().filter(|path| !report.merged.contains(path)).cloned().collect::<Vec<_>>());
             // Planning again shows the merged files as edits made here.
             goes_on = !merged.is_empty() && !self.is_preview();
+            if self.is_preview() && direction == Direction::Sync {
+                report
+                    .pushed
+                    .extend(merged.iter().map(|path| FileChange { path: path.clone(), edit: super::Edit::Changed }));
+            }
             done.extend(merged);
         }
         for &from in direction.sources() {

@@ -12,7 +12,7 @@ use super::plan::{Step, Verdict};
 use super::{Action, Edit};
 use crate::state::{Event, Owner, RemoteId, RunId};
 use crate::text::count;
-use crate::{Content, Hash, RelPath, Result, Session, Side};
+use crate::{Content, Hash, RelPath, Result, Session, Side, team};
 
 /// A change, with what it means for history and the baseline.
 pub(crate) struct Write {
@@ -255,6 +255,12 @@ impl Session<'_> {
 
     /// Names what changed, for a remote that keeps a log.
     fn message(&self, steps: &[&Step]) -> Result<String> {
+        if let [step] = steps
+            && let Some(file) = step.files.here.filter(|_| team::is_entry_name(&step.path) && step.base.is_none())
+            && let Some(subject) = team::subject(&self.state.bytes(file.hash)?)
+        {
+            return Ok(subject);
+        }
         let describe = |step: &&Step| match &step.verdict {
             Verdict::Carry(_, Edit::New) => format!("Add {}", step.path),
             Verdict::Carry(_, Edit::Deleted) => format!("Delete {}", step.path),

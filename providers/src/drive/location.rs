@@ -21,7 +21,7 @@ type Children<'a> = HashMap<&'a str, Vec<(&'a str, &'a Node)>>;
 
 impl Location {
     /// Why a folder that should be there may not be found.
-    pub const NOT_FOUND_HINT: &'static str = "Likely causes: this machine signed in with another Google account, or with a client of another Cloud project than the machine that pushed; \
+    pub const NOT_FOUND_HINT: &'static str = "Likely causes: the name is mistyped; this machine signed in with another Google account, or with a client of another Cloud project than the machine that pushed; \
         the folder is in the trash; it was renamed or moved (drive-id:FOLDER_ID still finds it); or it was made by hand, which memsync may not see.";
 
     /// `None` if `address` is not a Drive address at all.

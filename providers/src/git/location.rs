@@ -67,6 +67,11 @@ impl Location {
         }
     }
 
+    /// The same place on `branch`, unless the address names a branch or a subfolder itself.
+    pub fn or_branch(self, branch: &'static str) -> Location {
+        Location { branch: self.branch.or(self.subfolder.is_none().then(|| branch.into())), ..self }
+    }
+
     /// Where the repository is, if on this machine.
     pub fn local_path(&self) -> Option<&Path> {
         self.local.as_deref()

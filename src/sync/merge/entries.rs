@@ -80,6 +80,12 @@ fn without_leading_blanks<'l, 'a>(entry: &'l [Line<'a>]) -> &'l [Line<'a>] {
     &entry[entry.iter().take_while(|line| line.is_blank()).count()..]
 }
 
+/// How far the first entry stands from the block above: indented, directly below, or after a blank line.
+fn starts_apart(entries: &[&[Line<'_>]]) -> Option<u8> {
+    let first = entries.first()?.first()?;
+    Some(if first.is_blank() { 2 } else { u8::from(!first.text.starts_with([' ', '\t'])) })
+}
+
 /// `newest_first` tells, for headings or for other entries, which way the document runs.
 pub(super) fn combine<'a>(
     mine: &[Line<'a>],
@@ -101,6 +107,17 @@ pub(super) fn combine<'a>(
             if is_lead { entries.remove(0) } else { &[] }
         });
         combined = combine(my_lead, their_lead, newest_first);
+    }
+
+    if level.is_none() && starts_apart(&mine) != starts_apart(&theirs) && !mine.is_empty() && !theirs.is_empty() {
+        // A sub-item or a table row belongs to the block above, and nothing may come between them.
+        let closer = if starts_apart(&mine) < starts_apart(&theirs) { &mut mine } else { &mut theirs };
+        let run = closer
+            .iter()
+            .take_while(|entry| starts_apart(&[entry]) == starts_apart(&closer[..1]) && date_of(&entry[0]).is_none())
+            .count();
+        let lead: Vec<_> = closer.drain(..run).collect();
+        combined.extend(lead.into_iter().flatten());
     }
 
     let mut unmatched: HashMap<&[Line<'a>], usize> = HashMap::new();

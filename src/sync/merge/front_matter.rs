@@ -12,6 +12,15 @@ pub(super) fn key_of<'a>(line: &Line<'a>) -> Option<&'a str> {
         .map(|(key, _)| key)
 }
 
+/// Whether a key says when the note was written. Of two deadlines, the later is not the right one.
+fn is_stamp(key: &str) -> bool {
+    let key = key.trim().to_lowercase();
+    matches!(key.as_str(), "date" | "time" | "mtime")
+        || ["modif", "updat", "chang", "edit", "last", "stamp", "sync", "verified", "reviewed", "saved"]
+            .iter()
+            .any(|part| key.contains(part))
+}
+
 /// Where both sides set one key to a time, gives both the later one, so that it is no conflict.
 pub(super) fn take_later_times<'a>(base: &[Line<'a>], mine: &mut [Line<'a>], theirs: &mut [Line<'a>]) {
     let is_front = |line: &Line<'_>| line.kind == Kind::FrontMatter;
@@ -20,7 +29,7 @@ pub(super) fn take_later_times<'a>(base: &[Line<'a>], mine: &mut [Line<'a>], the
         time_in(value).filter(|(_, length)| *length == value.len()).map(|(time, _)| time)
     };
     for ours in mine.iter_mut().take_while(|line| is_front(line)) {
-        let Some((key, our_time)) = key_of(ours).zip(time_of(ours)) else { continue };
+        let Some((key, our_time)) = key_of(ours).filter(|key| is_stamp(key)).zip(time_of(ours)) else { continue };
         let Some(other) = theirs.iter_mut().take_while(|line| is_front(line)).find(|line| key_of(line) == Some(key))
         else {
             continue;

@@ -18,6 +18,8 @@ fn appends(base: &str, mine: &str, theirs: &str, expected: &str) {
 #[test]
 fn appends_keep_both_sides_whole_and_identical_ones_once() {
     appends("# M\n", "- a\n", "- b\n", "- b\n- a\n");
+    appends("- a\n  - 1\n", "  - 2\n", "- b\n", "  - 2\n- b\n");
+    appends("| a |\n", "| b |\n| c |\n", "\nText\n", "| b |\n| c |\n\nText\n");
     appends("# M\n", "- same\n- a\n", "- b\n- same\n", "- b\n- same\n- a\n");
     appends("log\n", "same\nmine\n", "same\ntheirs\n", "same\ntheirs\nmine\n");
     appends("# M\n", "- a\n  - done\n", "- b\n  - done\n", "- b\n  - done\n- a\n  - done\n");
@@ -86,6 +88,14 @@ fn a_front_matter_time_takes_the_later_value_and_other_keys_conflict() {
             Some(note(late, "A", "B"))
         );
     }
+    assert_eq!(
+        merged(
+            &note("due: 2027-03-01", "a", "b"),
+            &note("due: 2027-02-01", "a", "b"),
+            &note("due: 2027-04-01", "a", "b")
+        ),
+        None
+    );
     assert_eq!(merged(&note("x: 1", "a", "b"), &note("x: 1\ntag: a", "a", "b"), &note("x: 1\ntag: b", "a", "b")), None);
 }
 

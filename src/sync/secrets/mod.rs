@@ -72,6 +72,7 @@ fn matches(text: &[u8]) -> impl Iterator<Item = Match> {
             _ if kind == URL_PASSWORD => {
                 rest[3..].iter().take(512).take_while(|byte| !b"/ \n".contains(byte)).any(|byte| *byte == b'@')
             }
+            _ if kind == rules::QUERY_PASSWORD => true,
             // An escape such as \n or %20 ends in a letter or a digit, and is no part of a word.
             [.., b'\\', _] | [.., b'%', _, _] | [] => true,
             [.., before] => !before.is_ascii_alphanumeric(),

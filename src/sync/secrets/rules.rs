@@ -9,7 +9,8 @@ pub(super) struct Rule {
 }
 
 pub(super) const URL_PASSWORD: &str = "password in a URL";
-pub(super) const PRIVATE_KEY: &str = "private key";
+pub(super) const QUERY_PASSWORD: &str = "password in a URL's query";
+const PRIVATE_KEY: &str = "private key";
 const OPENAI: &str = "OpenAI key";
 
 const fn rule(kind: &'static str, keywords: &'static [&'static str], pattern: &'static str) -> Rule {
@@ -17,10 +18,10 @@ const fn rule(kind: &'static str, keywords: &'static [&'static str], pattern: &'
 }
 
 #[rustfmt::skip]
-pub(super) const RULES: [Rule; 25] = [
+pub(super) const RULES: [Rule; 26] = [
     // The body may be indented, quoted, or written with \n as in JSON.
     rule(PRIVATE_KEY, &["-----BEGIN "], r#"-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----(?:\\[rn]|[\s>"',+]|[A-Za-z-]+: [^\n]*\n)*([A-Za-z0-9+/]{16}[A-Za-z0-9+/=]*(?:(?:\\[rn]|[\s>"',])+[A-Za-z0-9+/=]{16,}|(?:\\[rn]|[\s>"',])+[A-Za-z0-9+/]*=[A-Za-z0-9+/=]*)*)"#),
-    rule("GitHub token", &["ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_"], r"(?:gh._|github_pat_)(\w{20,})"),
+    rule("GitHub token", &["ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", r"ghp\_", r"github\_pat"], r"(?:gh.|github\\?_pat)\\?_([\w\\]{20,})"),
     rule("GitLab token", &["glpat-", "gldt-", "glrt-", "glptt-"], r"gl[a-z]+-([\w-]{20,}(?:\.[\w-]+)*)"),
     rule("Anthropic key", &["sk-ant-"], r"sk-ant-([\w-]{20,})"),
     rule(OPENAI, &["sk-"], r"sk-([\w-]{20,})"),
@@ -43,7 +44,8 @@ pub(super) const RULES: [Rule; 25] = [
     rule("Azure storage key", &["AccountKey="], r"AccountKey=([A-Za-z0-9+/]{86}==)"),
     rule("age key", &["AGE-SECRET-KEY-1"], r"AGE-SECRET-KEY-1([A-Z0-9]{58})"),
     rule("JSON Web Token", &["eyJ"], r"eyJ[\w-]{10,2000}\.eyJ([\w-]{10,}\.[\w-]{20,})"),
-    rule(URL_PASSWORD, &["://"], r#"://[^\s/:@"'`\[\]]*:([^\s/"'`]+)@[\w\[]"#),
+    rule(URL_PASSWORD, &["://"], r#"://[^\s/:@"'`\[\]|?]*:([^\s/"'`]+)@[\w\[]"#),
+    rule(QUERY_PASSWORD, &["?password=", "&password="], r#".password=([^\s&"'`)|]+)"#),
 ];
 
 /// Spelled in lower or upper case, which a random token almost never manages.
@@ -62,26 +64,8 @@ const PLACEHOLDER_WORDS: [&str; 12] = [
     "secret",
 ];
 
-const PLACEHOLDER_PASSWORDS: [&str; 18] = [
-    "password",
-    "pass",
-    "passwd",
-    "pwd",
-    "pw",
-    "p",
-    "secret",
-    "token",
-    "bar",
-    "test",
-    "postgres",
-    "root",
-    "admin",
-    "guest",
-    "mypassword",
-    "mypass",
-    "x-oauth-basic",
-    "key",
-];
+const PLACEHOLDER_PASSWORDS: [&str; 10] =
+    ["password", "passwd", "secret", "token", "postgres", "admin", "guest", "mypassword", "mypass", "x-oauth-basic"];
 
 /// Parts of values that their makers publish: jwt.io's sample and Azurite's fixed key.
 const PUBLISHED: [&str; 2] = ["eyJzdWIiOiIxMjM0NTY3ODkw", "Eby8vdM02xNOcqFlqUwJPLlmEtlCDXJ1OUzFT50uSRZ6"];
@@ -89,14 +73,18 @@ const PUBLISHED: [&str; 2] = ["eyJzdWIiOiIxMjM0NTY3ODkw", "Eby8vdM02xNOcqFlqUwJP
 /// Whether a match is a placeholder or an example. `whole` runs from the keyword to the end of `value`.
 pub(super) fn is_placeholder(kind: &str, whole: &str, value: &str, following: &[u8]) -> bool {
     let has = |word: &str| value.contains(word) || value.contains(&word.to_uppercase());
-    if kind == URL_PASSWORD {
+    if kind == URL_PASSWORD || kind == QUERY_PASSWORD {
+        // Such as localhost:8080?to=a@b.example
+        let is_port = value.split_once(['?', '|', '#', ',', ')']).is_some_and(|(port, _)| port.parse::<u16>().is_ok());
         let user = whole.trim_start_matches("://").split(':').next();
         let is_variable = value.starts_with(['$', '<', '{', '[', '('])
             || (value.starts_with('%') && (value.ends_with('%') || value.len() == 2));
         let is_name = value.chars().all(|c| c.is_ascii_uppercase() || c == '_')
             || (value.chars().all(|c| c.is_ascii_alphabetic() || "_-".contains(c))
                 && PLACEHOLDER_WORDS.into_iter().chain(["password"]).any(has));
-        return is_variable
+        return value.len() < 5
+            || is_port
+            || is_variable
             || is_name
             || user == Some(value)
             || value.chars().all(|c| "*x.…•".contains(c))

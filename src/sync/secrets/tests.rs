@@ -11,6 +11,8 @@ fn planted(seed: u64) -> Vec<(&'static str, String)> {
     let mut secrets: Vec<_> = [
         ("GitHub token", "ghp_", any.as_str(), 36),
         ("GitHub token", "github_pat_", any, 82),
+        ("GitHub token", r"ghp\_", any, 36),
+        (rules::QUERY_PASSWORD, "jdbc:postgresql://db/x?user=a&password=", any, 14),
         ("GitLab token", "glpat-", any, 20),
         ("Anthropic key", "sk-ant-api03-", any, 95),
         ("OpenAI key", "sk-proj-", any, 120),
@@ -81,6 +83,7 @@ fn placeholders_and_examples_pass() {
         "AKIAIOSFODNN7EXAMPLE aws_secret_access_key = wJalrXUtnFEMI/K7MDENG/bPxRfiCYEXAMPLEKEY",
         "sk-1234567890abcdef1234567890abcdef sk-learn-is-a-python-library-v2 task-0b9Xq7LmZ2pW4vT8cR1nY6kD",
         "https://user:password@host postgres://app:${DB_PASSWORD}@db https://me:<token>@host amqp://guest:guest@mq https://u:****@h",
+        "http://localhost:8080?to=a@b.example |http://host:8080|a@b.example| /login?password=${PASSWORD}",
         "https://host:8080/@scope/name ssh://git@host:22/a mailto:a@example.com npm_config_registry_address_of_the_mirror",
         "Keys start with -----BEGIN RSA PRIVATE KEY----- and\n-----BEGIN PRIVATE KEY-----\nMIIEvQIBADANBgkqhkiG9w0BAQEFAASC...\n",
     ];

@@ -1,0 +1,389 @@
+//! `task`.
+
+use std::path::{Path, PathBuf};
+
+use clap::{Args, Subcommand};
+use serde_json::Value;
+
+use super::Context;
+use super::output::{BOLD, GREEN, Output, PLAIN, RED, Text, YELLOW};
+use super::relay::{Author, Sending, caution, indented};
+use crate::code::Checkout;
+use crate::team::order::{self, Live, NewAck, NewOrder, Pasted, Ruling};
+use crate::team::{Agent, Format, Item, Note, Task, TaskAction};
+use crate::text::{self, name_of};
+use crate::{Error, Result, Workspace};
+
+#[derive(Args)]
+pub struct Tasks {
+    #[command(flatten)]
+    author: Author,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Args)]
+struct Writing {
+    /// Refuse unless the task is at this version here
+    #[arg(long, value_name = "N")]
+    expect_version: Option<u64>,
+    #[command(flatten)]
+    sending: Sending,
+}
+
+#[derive(Args)]
+struct Target {
+    /// The task's name, such as fix-login
+    task: String,
+    #[command(flatten)]
+    writing: Writing,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Take a task, and be warned of claims that overlap
+    Claim {
+        #[command(flatten)]
+        target: Target,
+        /// The files, folders or wildcards that the work will touch
+        #[arg(long, value_name = "GLOB", num_args = 1..)]
+        files: Vec<String>,
+    },
+    /// Record a decision, a rejected alternative, an assumption, a question, an answer or a checkpoint
+    Note {
+        #[command(flatten)]
+        target: Target,
+        #[command(flatten)]
+        note: Note,
+    },
+    /// Offer your task to someone, who then accepts it
+    Transfer {
+        #[command(flatten)]
+        target: Target,
+        /// The receiver; your own name withdraws the offer
+        #[arg(long, value_name = "NAME")]
+        to: Agent,
+    },
+    /// Take over a task that was offered to you
+    Accept(Target),
+    /// Give up your claim
+    Release(Target),
+    /// End a task
+    Close {
+        #[command(flatten)]
+        target: Target,
+        /// How it ended
+        text: Option<String>,
+    },
+    /// Show a task's state
+    Show {
+        /// The task's name
+        task: String,
+    },
+    /// Show who is working on what
+    List {
+        /// Closed tasks too
+        #[arg(long)]
+        all: bool,
+    },
+    /// Bind a decision to the code's branch and HEAD, and print it as a comment
+    Order {
+        #[command(flatten)]
+        target: Target,
+        #[command(flatten)]
+        order: NewOrder,
+    },
+    /// Answer the order, with its HEAD and the code's new one
+    Ack {
+        #[command(flatten)]
+        target: Target,
+        #[command(flatten)]
+        ack: NewAck,
+    },
+    /// Say whether an order still holds. Exits 0 only where work may go on
+    Verify {
+        /// A task, or a file with a pasted comment or a JSON list of comments
+        #[arg(value_name = "TASK|FILE")]
+        subject: Option<String>,
+        /// An author whose comments in the list count; may be repeated
+        #[arg(long, value_name = "AUTHOR", value_delimiter = ',')]
+        trust: Vec<String>,
+        /// The task that the file's order must be for
+        #[arg(long)]
+        task: Option<String>,
+        /// Judge the file against this commit instead of the code's HEAD
+        #[arg(long, value_name = "SHA")]
+        head: Option<String>,
+    },
+    /// Check an order or an ack in a file against the format
+    Check {
+        /// A pasted comment, or the JSON alone
+        file: PathBuf,
+    },
+    /// Take in a workstate.json or a checkpoint.json
+    Import {
+        /// The file
+        file: PathBuf,
+        #[command(flatten)]
+        writing: Writing,
+    },
+    /// Print a task as a workstate.json or a checkpoint.json
+    Export {
+        /// The task's name
+        task: String,
+        /// Which file to print
+        #[arg(long, value_enum, default_value_t)]
+        format: Format,
+    },
+}
+
+pub fn run(context: &Context, out: &mut Output, Tasks { author, command }: Tasks) -> Result<()> {
+    let read = |out: &mut Output, name: &str| {
+        context.session(&context.workspace()?, false, out, |session, _| session.task(name))
+    };
+    let (target, action) = match command {
+        Command::Claim { target, files } => (target, TaskAction::Claim(files)),
+        Command::Note { target, note } => (target, TaskAction::Note(note)),
+        Command::Transfer { target, to } => (target, TaskAction::Transfer(to)),
+        Command::Accept(target) => (target, TaskAction::Accept),
+        Command::Release(target) => (target, TaskAction::Release),
+        Command::Close { target, text } => (target, TaskAction::Close(text)),
+        Command::Order { target, order } => (target, TaskAction::Order(order)),
+        Command::Ack { target, ack } => (target, TaskAction::Ack(ack)),
+        Command::Import { file, writing } => {
+            let json = text::read_json(&context.folder.join(&file))?.ok_or_else(|| absent(&file))?;
+            (Target { task: Format::task_in(&json)?, writing }, TaskAction::Import(json))
+        }
+        Command::Show { task } => {
+            let task = read(out, &task)?;
+            show(out.always(), &task);
+            caution(out, None);
+            out.field("task", task);
+            return Ok(());
+        }
+        Command::Export { task, format } => {
+            let file = read(out, &task)?.export(format)?;
+            out.always().line(format!("{file:#}"));
+            out.field("file", file);
+            return Ok(());
+        }
+        Command::List { all } => return list(context, out, all),
+        Command::Verify { subject, trust, task, head } => {
+            return verify(context, out, subject, Pasting { trust, task, head });
+        }
+        Command::Check { file } => return check(out, &context.folder.join(file)),
+    };
+    target.writing.sending.write(context, out, |session, out| {
+        let written = session.act(author.get()?, &target.task, &action, target.writing.expect_version)?;
+        let payload = match action {
+            TaskAction::Order(_) => written.task.order.as_ref(),
+            TaskAction::Ack(_) => written.task.ack.as_ref(),
+            _ => None,
+        };
+        match payload.map(order::comment) {
+            Some(comment) => {
+                out.always().part(PLAIN, &comment);
+                out.field("comment", comment);
+            }
+            None => _ = out.info().line(summary(&written.task)),
+        }
+        written.overlaps.iter().for_each(|overlap| out.warn(indented(&overlap.to_string())));
+        out.fields(&written);
+        Ok(written.id)
+    })
+}
+
+fn absent(file: &Path) -> Error {
+    Error::usage(format!("there is no file {}", file.display()))
+}
+
+fn summary(task: &Task) -> String {
+    let owner = task.owner.as_ref().map_or("unclaimed".into(), |owner| format!("owned by {owner}"));
+    let rivals = (!task.clashes.is_empty()).then(|| {
+        format!(
+            "also claimed by {}",
+            task.clashes.iter().map(|claim| claim.by.as_str()).collect::<Vec<_>>().join(" and ")
+        )
+    });
+    let parts = task
+        .closed
+        .then(|| "closed".into())
+        .into_iter()
+        .chain([owner])
+        .chain(rivals)
+        .chain(task.offered_to.as_ref().map(|to| format!("offered to {to}")));
+    format!("{}   {}; version {}", task.task, parts.collect::<Vec<_>>().join(", "), task.version)
+}
+
+fn list(context: &Context, out: &mut Output, all: bool) -> Result<()> {
+    let mut tasks = context.session(&context.workspace()?, false, out, |session, _| session.tasks())?;
+    tasks.retain(|task| all || !task.closed);
+    for task in &tasks {
+        let files =
+            if task.files.is_empty() { String::new() } else { format!("; files {}", indented(&task.files.join(", "))) };
+        out.always().styled(if task.clashes.is_empty() { PLAIN } else { YELLOW }, summary(task) + &files);
+    }
+    caution(out, tasks.is_empty().then_some("No open tasks."));
+    out.field("tasks", tasks);
+    Ok(())
+}
+
+/// Holds no local time, so that every machine prints the same.
+fn show(text: &mut Text, task: &Task) {
+    text.styled(BOLD, summary(task));
+    if !task.files.is_empty() {
+        text.line(format!("Files: {}", indented(&task.files.join(", "))));
+    }
+    for claim in &task.clashes {
+        text.styled(
+            YELLOW,
+            format!(
+                "Clash: {} claimed it too{}",
+                claim.by,
+                if claim.files.is_empty() {
+                    ".".into()
+                } else {
+                    format!(", with {}.", indented(&claim.files.join(", ")))
+                }
+            ),
+        );
+        text.hint("`memsync task release` by either, or a transfer, ends the clash.");
+    }
+    if !task.missing.is_empty() {
+        text.styled(YELLOW, format!("Earlier entries that have not arrived here: {}.", task.missing.len()));
+    }
+    if let Some(progress) = &task.checkpoint {
+        text.heading(BOLD, "Checkpoint");
+        let fields = [
+            ("phase", &progress.phase),
+            ("status", &progress.status),
+            ("branch", &progress.branch),
+            ("commit", &progress.commit_sha),
+            ("next", &progress.next_action),
+        ];
+        fields
+            .iter()
+            .filter_map(|(label, value)| Some((label, value.as_ref()?)))
+            .for_each(|(label, value)| _ = text.line(format!("  {label}: {}", indented(value))));
+    }
+    let lists: [(&str, &[Item], &str); 5] = [
+        ("Decisions", &task.decisions, ""),
+        ("Rejected", &task.rejected, ""),
+        ("Assumptions", &task.assumptions, "no longer holds"),
+        ("Questions", &task.questions, "answer"),
+        ("Notes", &task.notes, ""),
+    ];
+    for (heading, items, settled) in lists.into_iter().filter(|(_, items, _)| !items.is_empty()) {
+        text.heading(BOLD, heading);
+        for item in items {
+            text.line(format!("  {} {}: {}", item.id.short(), item.by, indented(&item.text)));
+            [("because", &item.why), (settled, &item.settled)]
+                .iter()
+                .filter_map(|(label, value)| Some((label, value.as_ref()?)))
+                .for_each(|(label, value)| _ = text.line(format!("    {label}: {}", indented(value))));
+        }
+    }
+    if let Some(order) = &task.order {
+        let is_answered = task.ack.as_ref().is_some_and(|ack| ack["order_id"] == order["order_id"]);
+        text.heading(BOLD, "Latest order").line(format!(
+            "  {} at {}{}",
+            field(&order["decision"]),
+            field(&order["target"]["observed_head_sha"]),
+            if is_answered { ", answered" } else { "" }
+        ));
+        text.hint(format!("`memsync task verify {}` says whether it holds.", task.task));
+    }
+}
+
+fn field(value: &Value) -> String {
+    match value {
+        Value::Array(items) => items.iter().map(field).collect::<Vec<_>>().join(", "),
+        Value::Null => String::new(),
+        other => indented(&other.as_str().map_or_else(|| other.to_string(), String::from)),
+    }
+}
+
+struct Pasting {
+    trust: Vec<String>,
+    task: Option<String>,
+    head: Option<String>,
+}
+
+fn pasted(file: &Path) -> Result<Pasted> {
+    Pasted::parse(&text::read(file)?.ok_or_else(|| absent(file))?)
+}
+
+fn verify(context: &Context, out: &mut Output, subject: Option<String>, pasting: Pasting) -> Result<()> {
+    let workspace = Workspace::nearest_or_here(&context.folder)?;
+    // A file in the code that is named like a task must not take the place of that task's order.
+    let is_task = |out: &mut Output, name: &str| {
+        workspace.exists() && context.session(&workspace, false, out, |session, _| session.task(name)).is_ok()
+    };
+    let file = subject
+        .as_deref()
+        .filter(|name| name.contains(['/', '\\']) || (context.folder.join(name).is_file() && !is_task(out, name)));
+    let ruling = match file {
+        Some(file) => {
+            let mut pasted = pasted(&context.folder.join(file))?;
+            pasted.task = pasting.task.or(pasted.task);
+            if !pasting.trust.is_empty() {
+                pasted.trusted = pasting.trust;
+            }
+            let live = pasting.head.map_or_else(
+                || Live::of(Checkout::of(&workspace, workspace.current()).as_ref()),
+                |head| Live { commit: Some(head), ..Live::default() },
+            );
+            pasted.rule(&Live { commit: live.commit.or(pasted.head.clone()), ..live })
+        }
+        None if pasting.head.is_some() || !pasting.trust.is_empty() => {
+            return Err(Error::usage("--head and --trust are for a file of comments"));
+        }
+        None => context.session(&context.workspace()?, false, out, |session, _| {
+            session.verify(subject.or(pasting.task).as_deref())
+        })?,
+    };
+    show_ruling(out.always(), &ruling);
+    caution(out, None);
+    out.needs_person(!ruling.verdict.lets_work_go_on());
+    out.fields(&ruling);
+    Ok(())
+}
+
+fn show_ruling(text: &mut Text, ruling: &Ruling) {
+    let may_go_on = ruling.verdict.lets_work_go_on();
+    text.part(if may_go_on { GREEN.bold() } else { RED.bold() }, name_of(ruling.verdict))
+        .line(format!(": {}", indented(&ruling.reason)));
+    let Some(order) = ruling.order.as_ref().filter(|_| may_go_on) else { return };
+    for (label, key) in
+        [("result", "required_result"), ("allowed", "allowed_operations"), ("forbidden", "forbidden_operations")]
+    {
+        text.line(format!("  {label}: {}", field(&order["next_action"][key])));
+    }
+    for finding in order["findings"].as_array().into_iter().flatten() {
+        let [id, severity, file, line, seen, expected] =
+            ["finding_id", "severity", "file", "line", "observation", "expected"].map(|key| field(&finding[key]));
+        text.line(format!("  {id} {severity} {file}{}{line}", if line.is_empty() { "" } else { ":" }).trim_end())
+            .line(format!("    seen: {seen}"))
+            .line(format!("    expected: {expected}"));
+    }
+}
+
+fn check(out: &mut Output, file: &Path) -> Result<()> {
+    let checked = order::validate(
+        pasted(file)?
+            .last_payload()
+            .ok_or_else(|| Error::usage(format!("{} holds no order or ack", file.display())))?,
+    );
+    checked
+        .errors
+        .iter()
+        .chain(&checked.warnings)
+        .for_each(|problem| _ = out.always().line(indented(&problem.to_string())));
+    out.always().styled(
+        BOLD,
+        format!("{}. Its id should be {}.", if checked.valid { "Valid" } else { "Not valid" }, checked.digest),
+    );
+    out.needs_person(!checked.valid);
+    out.field("validation", checked);
+    Ok(())
+}

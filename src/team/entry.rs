@@ -1,0 +1,218 @@
+//! One entry of the log, and its form as a Markdown file.
+//!
+//! Each line of the front matter is `key: JSON`. That is valid YAML, and no value can end it early.
+
+use std::fmt;
+use std::str::FromStr;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{Error, Hash, RelPath, Result};
+
+pub(crate) const FOLDER: &str = "memsync-log";
+pub(super) const MAX_SIZE: u64 = 2 << 20;
+const FORMAT: u32 = 1;
+
+/// An entry's id: the SHA-256 of its text.
+pub type Id = Hash;
+
+/// The name under which someone writes. Letter case does not matter.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Agent(String);
+
+impl FromStr for Agent {
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<Agent, String> {
+        let is_valid = name.len() <= 64
+            && name.starts_with(char::is_alphanumeric)
+            && name.chars().all(|c| c.is_alphanumeric() || "._-@".contains(c));
+        if is_valid {
+            Ok(Agent(name.to_lowercase()))
+        } else {
+            Err("a name has up to 64 letters, digits, dots, hyphens and underscores".into())
+        }
+    }
+}
+
+impl TryFrom<String> for Agent {
+    type Error = String;
+
+    fn try_from(name: String) -> Result<Agent, String> {
+        name.parse()
+    }
+}
+
+impl Agent {
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Display for Agent {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
+/// Names a file without carrying it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Reference {
+    pub name: String,
+    pub size: u64,
+    pub sha256: Hash,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Kind {
+    Message,
+    Hello,
+    Off,
+    Claim,
+    Release,
+    Transfer,
+    Accept,
+    Close,
+    Note,
+    Decision,
+    Rejection,
+    Assumption,
+    Invalidation,
+    Question,
+    Answer,
+    Checkpoint,
+    Import,
+    Order,
+    Ack,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Entry {
+    pub format: u32,
+    #[serde(rename = "type")]
+    pub kind: Kind,
+    pub from: Agent,
+    /// For people. Nothing is ordered by it.
+    pub time: Timestamp,
+    pub task: Option<String>,
+    pub to: Option<Agent>,
+    /// The message replied to, or the assumption or question that this settles.
+    pub re: Option<Id>,
+    /// The latest entries that the writer knew of this task, or of the relay.
+    #[serde(default)]
+    pub after: Vec<Id>,
+    /// The files of a claim, or the topics of a hello.
+    #[serde(default)]
+    pub subjects: Vec<String>,
+    pub why: Option<String>,
+    #[serde(default)]
+    pub refs: Vec<Reference>,
+    /// An order, an ack, a checkpoint or an imported file, in the other tool's own format.
+    pub payload: Option<Value>,
+    #[serde(skip)]
+    pub text: String,
+}
+
+impl Entry {
+    pub fn new(kind: Kind, from: &Agent, text: String) -> Entry {
+        Entry {
+            format: FORMAT,
+            kind,
+            from: from.clone(),
+            time: Timestamp::now(),
+            task: None,
+            to: None,
+            re: None,
+            after: Vec::new(),
+            subjects: Vec::new(),
+            why: None,
+            refs: Vec::new(),
+            payload: None,
+            text,
+        }
+    }
+
+    pub fn render(&self) -> String {
+        let Value::Object(fields) = serde_json::json!(self) else { unreachable!("an entry is a struct") };
+        let filled = fields
+            .iter()
+            .filter(|(_, value)| !value.is_null() && value.as_array().is_none_or(|items| !items.is_empty()));
+        format!(
+            "---\n{}---\n{}\n",
+            filled.map(|(key, value)| format!("{key}: {value}\n")).collect::<String>(),
+            self.text
+        )
+    }
+
+    /// The error says what is wrong with the file.
+    pub fn parse(file: &str) -> Result<Entry, String> {
+        let (front, text) =
+            file.strip_prefix("---\n").and_then(|rest| rest.split_once("\n---\n")).ok_or("has no front matter")?;
+        let mut json = String::with_capacity(front.len() + 48);
+        for line in front.split('\n') {
+            let (key, value) = line.split_once(": ").ok_or("has front matter that is not `key: value`")?;
+            json.extend([if json.is_empty() { "{\"" } else { ",\"" }, key, "\":", value]);
+        }
+        json.push('}');
+        let entry: Entry = serde_json::from_str(&json)
+            .map_err(|_| "has front matter that this version of memsync does not understand")?;
+        let is_relay = matches!(entry.kind, Kind::Message | Kind::Hello | Kind::Off);
+        let is_whole = match entry.kind {
+            Kind::Message | Kind::Transfer => entry.to.is_some(),
+            Kind::Invalidation | Kind::Answer => entry.re.is_some(),
+            Kind::Checkpoint | Kind::Import | Kind::Order | Kind::Ack => entry.payload.is_some(),
+            _ => true,
+        };
+        if entry.format != FORMAT {
+            Err("was written by a newer memsync".into())
+        } else if !is_whole
+            || is_relay != entry.task.is_none()
+            || entry.task.as_ref().is_some_and(|task| check_task(task).is_err())
+        {
+            Err("lacks a field that its type needs".into())
+        } else {
+            Ok(Entry { text: text.strip_suffix('\n').unwrap_or(text).into(), ..entry })
+        }
+    }
+}
+
+/// The shape that orders allow.
+pub(super) fn check_task(task: &str) -> Result<()> {
+    if task.len() > 128
+        || !task.starts_with(|c: char| c.is_ascii_alphanumeric())
+        || !task.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte))
+    {
+        return Err(Error::usage(format!("{task} cannot be a task's name"))
+            .hint("Use up to 128 letters, digits, dots, hyphens and underscores, as in fix-login."));
+    }
+    Ok(())
+}
+
+pub(super) fn path_of(id: Id) -> RelPath {
+    RelPath::new(&format!("{FOLDER}/{id}.md")).unwrap_or_else(|_| unreachable!("hexadecimal digits are a safe name"))
+}
+
+pub(super) fn id_in(path: &str) -> Option<Id> {
+    path.strip_prefix(FOLDER)?.strip_prefix('/')?.strip_suffix(".md")?.parse().ok()
+}
+
+pub(crate) fn is_entry_name(path: &str) -> bool {
+    id_in(path).is_some()
+}
+
+/// The commit subject for a push of this one file, if it is a message.
+pub(crate) fn subject(file: &[u8]) -> Option<String> {
+    let message = Entry::parse(std::str::from_utf8(file).ok()?).ok().filter(|entry| entry.kind == Kind::Message)?;
+    let line = memsync_providers::printable(&message.text).split_whitespace().collect::<Vec<_>>().join(" ");
+    let (start, re) = (&line[..line.floor_char_boundary(100)], message.re.map(|id| format!("re {}: ", id.short())));
+    Some(format!(
+        "[to-{}] {}{start}{}",
+        message.to?,
+        re.unwrap_or_default(),
+        if start.len() < line.len() { "…" } else { "" }
+    ))
+}

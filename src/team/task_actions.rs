@@ -1,0 +1,266 @@
+//! What agents do to tasks. Each action is one entry.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::entry::{self, Agent, Entry, Id, Kind};
+use super::log::{self, Log};
+use super::order::{NewAck, NewOrder};
+use super::task::{self, Item, Task};
+use super::{exchange, overlap};
+use crate::code::Checkout;
+use crate::memory::checked;
+use crate::{Error, ErrorKind, Patterns, Result, Session};
+
+const MAX_TEXT: usize = 4_000;
+
+/// One thing to record about a task. Exactly one kind is given; with none, `text` is a plain note.
+#[derive(Clone, Debug, Default, Deserialize, clap::Args, schemars::JsonSchema)]
+#[group(skip)]
+pub struct Note {
+    /// A plain note; or the answer for --answer, or the reason for --invalidate
+    pub text: Option<String>,
+    /// What was decided; give the reason with --why
+    #[arg(long, value_name = "TEXT")]
+    pub decision: Option<String>,
+    /// An alternative that was turned down; give the reason with --why
+    #[arg(long, value_name = "TEXT")]
+    pub rejected: Option<String>,
+    /// The reason
+    #[arg(long, value_name = "TEXT")]
+    pub why: Option<String>,
+    /// Something taken to be true, and not checked
+    #[arg(long, value_name = "TEXT")]
+    pub assumption: Option<String>,
+    /// The id of an assumption that turned out wrong
+    #[arg(long, value_name = "ID")]
+    pub invalidate: Option<String>,
+    /// Something that needs an answer
+    #[arg(long, value_name = "TEXT")]
+    pub question: Option<String>,
+    /// The id of the question that the text answers
+    #[arg(long, value_name = "ID")]
+    pub answer: Option<String>,
+    /// Record a checkpoint in this phase
+    #[arg(long, value_name = "TEXT")]
+    pub phase: Option<String>,
+    /// The checkpoint's next action
+    #[arg(long, value_name = "TEXT")]
+    pub next: Option<String>,
+    /// The checkpoint's branch; by default the code's
+    #[arg(long)]
+    pub branch: Option<String>,
+    /// The commit that was verified; by default the code's HEAD
+    #[arg(long, value_name = "SHA")]
+    pub commit: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub enum TaskAction {
+    /// Takes the task, with the files or wildcards that the work will touch.
+    Claim(Vec<String>),
+    /// Gives up a claim.
+    Release,
+    /// Offers the task. The owner stays until the receiver accepts.
+    Transfer(Agent),
+    Accept,
+    Close(Option<String>),
+    Note(Note),
+    /// A `workstate.json` or a `checkpoint.json`.
+    Import(Value),
+    Order(NewOrder),
+    Ack(NewAck),
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Written {
+    pub id: Id,
+    pub task: Task,
+    /// After a claim: the claims of others that meet it.
+    pub overlaps: Vec<Overlap>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Overlap {
+    pub task: String,
+    pub owner: Agent,
+    /// Their patterns that meet the new claim. Empty if it is the task itself that is taken.
+    pub files: Vec<String>,
+}
+
+impl std::fmt::Display for Overlap {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self.files.as_slice() {
+            [] => write!(
+                f,
+                "{} already owns {}, and stays its owner. Your claim is recorded as a clash.",
+                self.owner, self.task
+            ),
+            files => write!(
+                f,
+                "{} has claimed {} for {}, which overlaps your claim.",
+                self.owner,
+                files.join(", "),
+                self.task
+            ),
+        }
+    }
+}
+
+fn refusal(message: String) -> Error {
+    Error::new(ErrorKind::NeedsPerson, message)
+        .hint("`memsync task show` has its state. To see what others wrote, pull first.")
+}
+
+impl Session<'_> {
+    /// With `expected_version`, refuses unless the task is at that version here.
+    pub fn act(
+        &mut self,
+        from: &Agent,
+        name: &str,
+        action: &TaskAction,
+        expected_version: Option<u64>,
+    ) -> Result<Written> {
+        entry::check_task(name)?;
+        let mut log = self.entry_log()?;
+        let task = log.task(name);
+        if let Some(expected) = expected_version.filter(|expected| *expected != task.version) {
+            return Err(refusal(format!(
+                "{name} is at version {}, not {expected}, so nothing was written",
+                task.version
+            )));
+        }
+        let new = |kind| Entry::new(kind, from, String::new());
+        let is_owner = task.owner.as_ref() == Some(from);
+        let mut entry = match action {
+            TaskAction::Claim(files) => {
+                let subjects: Vec<String> = files
+                    .iter()
+                    .map(|file| checked("a file pattern", file.strip_prefix("./").unwrap_or(file), 512))
+                    .collect::<Result<_>>()?;
+                Patterns::new(&subjects)?;
+                Entry { subjects, ..new(Kind::Claim) }
+            }
+            TaskAction::Import(file) => exchange::entry(from, file)?,
+            TaskAction::Order(order) => order.entry(from, &task, &log, self.checkout().as_ref())?,
+            TaskAction::Note(note) => note.entry(from, &task, self.checkout().as_ref())?,
+            _ if task.version == 0 => return Err(task::unknown(name)),
+            TaskAction::Ack(ack) => ack.entry(from, name, &log, self.checkout().as_ref())?,
+            _ if task.closed => return Err(refusal(format!("{name} is closed; a new claim opens it again"))),
+            TaskAction::Close(text) => Entry {
+                text: text.as_deref().map(|text| checked("the note", text, MAX_TEXT)).transpose()?.unwrap_or_default(),
+                ..new(Kind::Close)
+            },
+            TaskAction::Release if is_owner || task.clashes.iter().any(|claim| claim.by == *from) => new(Kind::Release),
+            TaskAction::Transfer(to) if is_owner => Entry { to: Some(to.clone()), ..new(Kind::Transfer) },
+            TaskAction::Release | TaskAction::Transfer(_) => {
+                return Err(refusal(format!(
+                    "{name} belongs to {}, not to {from}",
+                    task.owner.as_ref().map_or("nobody", Agent::as_str)
+                )));
+            }
+            TaskAction::Accept if task.offered_to.as_ref() == Some(from) => new(Kind::Accept),
+            TaskAction::Accept => return Err(refusal(format!("{name} has not been offered to {from}"))),
+        };
+        entry.task = Some(name.into());
+        let id = self.append(&mut log, entry)?;
+        let task = log.task(name);
+        let overlaps = if matches!(action, TaskAction::Claim(_) | TaskAction::Accept) {
+            overlaps(&log, &task, from)
+        } else {
+            Vec::new()
+        };
+        Ok(Written { id, task, overlaps })
+    }
+
+    /// The code that this workspace's tasks are about.
+    pub fn checkout(&self) -> Option<Checkout> {
+        Checkout::of(&self.workspace, self.workspace.current())
+    }
+}
+
+fn overlaps(log: &Log, claimed: &Task, by: &Agent) -> Vec<Overlap> {
+    let mine = claimed.clashes.iter().find(|claim| claim.by == *by).map_or(&claimed.files, |claim| &claim.files);
+    let mut found = Vec::from_iter(claimed.owner.clone().filter(|owner| owner != by).map(|owner| Overlap {
+        task: claimed.task.clone(),
+        owner,
+        files: Vec::new(),
+    }));
+    for other in log.tasks().iter().filter(|other| !other.closed && other.task != claimed.task) {
+        let claims = other
+            .owner
+            .iter()
+            .map(|owner| (owner, &other.files))
+            .chain(other.clashes.iter().map(|claim| (&claim.by, &claim.files)));
+        for (owner, theirs) in claims.filter(|(owner, _)| *owner != by) {
+            let files: Vec<String> =
+                theirs.iter().filter(|theirs| mine.iter().any(|mine| overlap::meet(mine, theirs))).cloned().collect();
+            found.extend((!files.is_empty()).then(|| Overlap {
+                task: other.task.clone(),
+                owner: owner.clone(),
+                files,
+            }));
+        }
+    }
+    found
+}
+
+impl Note {
+    fn entry(&self, from: &Agent, task: &Task, checkout: Option<&Checkout>) -> Result<Entry> {
+        let clean = |text: &Option<String>| text.as_deref().map(|text| checked("the note", text, MAX_TEXT)).transpose();
+        let (text, why) = (clean(&self.text)?, clean(&self.why)?);
+        let progress = self.phase.clone().or(self.next.clone()).or(self.branch.clone()).or(self.commit.clone());
+        let kinds = [
+            (Kind::Decision, &self.decision),
+            (Kind::Rejection, &self.rejected),
+            (Kind::Assumption, &self.assumption),
+            (Kind::Question, &self.question),
+            (Kind::Invalidation, &self.invalidate),
+            (Kind::Answer, &self.answer),
+            (Kind::Checkpoint, &progress),
+        ];
+        let given: Vec<(Kind, &String)> =
+            kinds.iter().filter_map(|(kind, value)| Some((*kind, value.as_ref()?))).collect();
+        let settling = |kind, items: &[Item], id: &str, what, text| {
+            Ok(Entry {
+                re: Some(log::find(items.iter().map(|item| item.id), id, what)?),
+                ..Entry::new(kind, from, text)
+            })
+        };
+        match (given.as_slice(), text) {
+            ([], Some(text)) => Ok(Entry { why, ..Entry::new(Kind::Note, from, text) }),
+            ([(Kind::Invalidation, id)], text) => settling(
+                Kind::Invalidation,
+                &task.assumptions,
+                id,
+                "assumption",
+                text.or(why).unwrap_or("no longer holds".into()),
+            ),
+            ([(Kind::Answer, id)], Some(text)) => settling(Kind::Answer, &task.questions, id, "question", text),
+            ([(Kind::Answer, _)], None) => Err(Error::usage("an answer needs its text")),
+            ([(Kind::Checkpoint, _)], text) => {
+                let head = checkout.and_then(Checkout::head);
+                let mut file = task.checkpoint_file.clone().unwrap_or_else(|| exchange::blank_checkpoint(&task.task));
+                let branch = clean(&self.branch)?.or(head.as_ref().and_then(|head| head.branch.clone()));
+                for (key, value) in [
+                    ("phase", clean(&self.phase)?),
+                    ("next_action", clean(&self.next)?),
+                    ("branch", branch),
+                    ("commit_sha", clean(&self.commit)?.or(head.map(|head| head.commit))),
+                ] {
+                    file.as_object_mut()
+                        .zip(value)
+                        .into_iter()
+                        .for_each(|(file, value)| drop(file.insert(key.into(), json!(value))));
+                }
+                Ok(Entry { payload: Some(file), ..Entry::new(Kind::Checkpoint, from, text.unwrap_or_default()) })
+            }
+            ([(kind, value)], None) => {
+                Ok(Entry { why, ..Entry::new(*kind, from, checked("the note", value, MAX_TEXT)?) })
+            }
+            _ => Err(Error::usage(
+                "a note is one thing: a text, a decision, a rejected alternative, an assumption, a question, an answer or a checkpoint",
+            )),
+        }
+    }
+}

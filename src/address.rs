@@ -47,6 +47,19 @@ impl Address {
         }
     }
 
+    /// The address of a subfolder.
+    pub fn joined(&self, name: &str) -> Result<Address> {
+        let name = crate::RelPath::new(name)
+            .ok()
+            .filter(|name| !name.contains('/'))
+            .ok_or_else(|| Error::usage(format!("{name} cannot be the name of a subfolder")))?;
+        Ok(match self {
+            Address::Folder(path) => Address::Folder(path.join(name.as_str())),
+            Address::Git(location) => Address::Git(location.joined(&name)?),
+            Address::Drive(location) => Address::Drive(location.joined(&name)),
+        })
+    }
+
     /// The provider's name, which is also the name that a new remote gets.
     pub fn provider(&self) -> &'static str {
         match self {

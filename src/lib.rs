@@ -18,12 +18,14 @@ mod workspace;
 pub mod account;
 pub mod cli;
 pub mod code;
+pub mod mcp;
 pub mod memory;
 pub mod recover;
 pub mod sync;
 pub mod team;
 pub mod text;
 pub mod time;
+pub mod unattended;
 
 pub use address::Address;
 pub use frontend::{FirstContact, FirstContactAnswer, Frontend, Unattended};

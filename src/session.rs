@@ -44,12 +44,13 @@ impl<'a> Session<'a> {
     fn start(workspace: &Workspace, frontend: &'a dyn Frontend, is_preview: bool) -> Result<Session<'a>> {
         workspace.check_root()?;
         let lock = Lock::take(workspace, is_preview)?;
-        let config = ConfigFile::load(&workspace.private())?;
         let mut notices = Vec::new();
         let (state, identity) = match open_state(workspace, &workspace.private(), is_preview) {
             Err(error) if error.kind == ErrorKind::DamagedState => start_afresh(workspace, is_preview, &mut notices)?,
             opened => opened?,
         };
+        // After the state, which tells whether a newer version wrote settings that this one does not know.
+        let config = ConfigFile::load(&workspace.private())?;
         let mut session = Session { workspace: workspace.clone(), config, state, frontend, identity, notices, lock };
         if !is_preview {
             session.despite_damage(Session::finish_journal)?;
@@ -117,6 +118,7 @@ impl<'a> Session<'a> {
 fn open_state(workspace: &Workspace, private: &Path, is_preview: bool) -> Result<(State, Identity)> {
     let state = State::open(private, is_preview)?;
     let identity = Identity::check(&state, workspace.root())?;
+    state.check_remotes()?;
     Ok((state, identity))
 }
 

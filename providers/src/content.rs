@@ -84,19 +84,19 @@ impl Content {
     }
 
     /// Hashes a stream without holding it in memory.
-    pub fn of_stream(mut stream: impl Read) -> io::Result<Content> {
-        let (mut hasher, mut size, mut buffer) = (Sha256::new(), 0, [0; 32 << 10]);
-        loop {
-            match stream.read(&mut buffer) {
-                Ok(0) => return Ok(Content { hash: Hash(hasher.finalize().into()), size }),
-                Ok(length) => {
-                    hasher.update(&buffer[..length]);
-                    size += length as u64;
-                }
-                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-                Err(error) => return Err(error),
-            }
-        }
+    pub fn of_stream(stream: impl Read) -> io::Result<Content> {
+        let mut stream = Digesting(stream, Sha256::new());
+        let size = io::copy(&mut stream, &mut io::sink())?;
+        Ok(Content { hash: Hash(stream.1.finalize().into()), size })
+    }
+}
+
+/// Feeds a digest with all that is read through it.
+pub(crate) struct Digesting<R, D>(pub R, pub D);
+
+impl<R: Read, D: Digest> Read for Digesting<R, D> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.read(buffer).inspect(|length| self.1.update(&buffer[..*length]))
     }
 }
 

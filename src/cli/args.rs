@@ -15,6 +15,9 @@ pub struct Cli {
     /// Run as if started in this folder
     #[arg(short = 'C', global = true, value_name = "DIR", help_heading = "Global options")]
     pub folder: Option<PathBuf>,
+    /// -C for the Windows Task Scheduler, which would expand a % in the path
+    #[arg(long, hide = true, conflicts_with = "folder")]
+    pub folder_in_hex: Option<String>,
     /// Print one JSON object, for errors too
     #[arg(long, global = true, help_heading = "Global options")]
     pub json: bool,
@@ -53,6 +56,9 @@ pub enum Command {
         /// Merge files that were changed on both sides, where the edits do not meet
         #[arg(long)]
         merge: bool,
+        /// Also push to the backups
+        #[arg(long, conflicts_with_all = ["target", "remote"])]
+        all: bool,
     },
     /// Show what is waiting, what needs you, and when each remote last worked
     Status(Status),
@@ -97,6 +103,8 @@ pub enum Command {
     Relay(super::relay::Relay),
     /// Claim tasks, record what was decided, and give and verify orders
     Task(super::task::Tasks),
+    #[command(flatten)]
+    Unattended(super::unattended::Command),
 }
 
 #[derive(Args)]
@@ -118,6 +126,9 @@ pub struct Transfer {
     /// Only this file, folder or wildcard; may be repeated
     #[arg(long, value_name = "PATTERN")]
     pub only: Vec<String>,
+    /// Raise a desktop notification for a new conflict or a dead sign-in, as scheduled runs do
+    #[arg(long)]
+    pub notify: bool,
 }
 
 #[derive(Args)]

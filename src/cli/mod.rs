@@ -1,6 +1,7 @@
 //! The command line. Only this module and the MCP server print.
 
 mod args;
+mod help;
 mod login;
 mod memory;
 mod output;
@@ -12,6 +13,7 @@ mod resolve;
 mod sync;
 mod task;
 mod terminal;
+mod unattended;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -27,7 +29,7 @@ use crate::{Error, Result, Session, Workspace};
 
 /// The definition of the command line, for help pages and completions.
 pub fn command() -> clap::Command {
-    Cli::command()
+    help::arranged(Cli::command())
 }
 
 /// Runs one command line, program name first.
@@ -40,8 +42,13 @@ pub fn run(arguments: Vec<OsString>) -> ExitCode {
     };
     let names = std::iter::successors(matches.subcommand(), |(_, inner)| inner.subcommand());
     let mut out = Output::new(names.map(|(name, _)| name).collect::<Vec<_>>().join(" "), cli.json, cli.quiet);
-    let context =
-        Context { folder: cli.folder.unwrap_or_else(|| ".".into()), terminal: Terminal::new(cli.json, cli.quiet) };
+    let decoded = cli
+        .folder_in_hex
+        .map(|digits| String::from_utf8_lossy(&hex::decode(digits).unwrap_or_default()).into_owned().into());
+    let context = Context {
+        folder: cli.folder.or(decoded).unwrap_or_else(|| ".".into()),
+        terminal: Terminal::new(cli.json, cli.quiet),
+    };
     let result = dispatch(cli.command, &context, &mut out);
     context.terminal.clear();
     if let Err(error) = result {
@@ -55,7 +62,7 @@ fn dispatch(command: Command, context: &Context, out: &mut Output) -> Result<()>
         Command::Push { transfer, all } => sync::transfer(context, out, Direction::Push, &transfer, all, false),
         Command::Pull { transfer, at: Some(time), .. } => recover::pull_at(context, out, &transfer, time),
         Command::Pull { transfer, merge, .. } => sync::transfer(context, out, Direction::Pull, &transfer, false, merge),
-        Command::Sync { transfer, merge } => sync::transfer(context, out, Direction::Sync, &transfer, false, merge),
+        Command::Sync { transfer, merge, all } => sync::transfer(context, out, Direction::Sync, &transfer, all, merge),
         Command::Status(status) => sync::status(context, out, &status),
         Command::Diff { paths, remote } => sync::diff(context, out, &paths, remote.remote.as_deref()),
         Command::Include { patterns } => sync::include(context, out, &patterns),
@@ -68,6 +75,7 @@ fn dispatch(command: Command, context: &Context, out: &mut Output) -> Result<()>
         Command::Memory(command) => memory::run(context, out, command),
         Command::Relay(arguments) => relay::run(context, out, arguments),
         Command::Task(arguments) => task::run(context, out, arguments),
+        Command::Unattended(command) => unattended::run(context, out, command),
         Command::Login(arguments) => login::run(&context.terminal, out, &arguments, &context.folder),
         Command::Logout => login::logout(&context.terminal, out),
     }
@@ -79,7 +87,16 @@ fn refuse(arguments: &[OsString], error: &clap::Error) -> ExitCode {
         return ExitCode::from(output::after_printing(error.print(), 0));
     }
     let text = memsync_providers::git::redact(&error.render().to_string());
-    let mut out = Output::new(String::new(), arguments.iter().any(|argument| argument == "--json"), false);
+    let is_value = |index: usize| arguments[index - 1] == "-C";
+    let command = (1..arguments.len())
+        .filter(|index| !is_value(*index))
+        .map(|index| arguments[index].to_string_lossy())
+        .find(|word| !word.starts_with('-'));
+    let mut out = Output::new(
+        command.filter(|word| Cli::command().find_subcommand(&**word).is_some()).unwrap_or_default().into(),
+        arguments.iter().any(|argument| argument == "--json"),
+        false,
+    );
     let (message, usage) = text.trim().split_once("\n\n").unwrap_or((&text, ""));
     out.fail(&match message.strip_prefix("error: ") {
         Some(message) => Error::usage(message).detail(usage),

@@ -172,7 +172,7 @@ impl Output {
         let answer = Answer {
             schema: SCHEMA,
             command: &self.command,
-            exit: self.exit,
+            exit: self.exit_code(self.exit),
             warnings: &self.warnings,
             fields: &self.fields,
         };
@@ -181,7 +181,12 @@ impl Output {
 
     pub fn finish(mut self) -> ExitCode {
         let printed = self.deliver();
-        ExitCode::from(after_printing(printed, self.exit))
+        ExitCode::from(self.exit_code(after_printing(printed, self.exit)))
+    }
+
+    /// To an agent, a hook's exit code is an instruction: 2 makes Claude Code carry on.
+    fn exit_code(&self, code: u8) -> u8 {
+        if self.command.starts_with("hook") { 0 } else { code }
     }
 }
 

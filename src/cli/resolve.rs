@@ -2,7 +2,7 @@
 
 use std::io::Write;
 use std::process::Command;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use memsync_providers::IoContext;
 
@@ -245,7 +245,13 @@ fn edit(terminal: &Terminal, question: &Question) -> Result<Answer> {
         terminal.show(Text::default().line("In the editor, keep what is right, remove the lines with <<<<<<<, ======= and >>>>>>>, then save and close. (In vi: Esc, then :wq and Enter.)"))?;
     }
     loop {
-        if !finishes(&mut command, terminal.is_attended()).cannot("start", &editor)? {
+        // An editor that waits for keys would wait for ever where there is no terminal.
+        let patience = if terminal.is_attended() { Duration::MAX } else { Duration::from_secs(30) };
+        if !command
+            .spawn()
+            .and_then(|mut child| crate::unattended::desktop::finishes(&mut child, patience))
+            .cannot("start", &editor)?
+        {
             return Err(Error::new(
                 ErrorKind::NeedsPerson,
                 format!("the editor ended without success, so {} is not settled", question.conflict.path),
@@ -260,16 +266,4 @@ fn edit(terminal: &Terminal, question: &Question) -> Result<Answer> {
             return Ok(Answer::Chose(Choice::Edit(text)));
         }
     }
-}
-
-/// An editor that waits for keys would wait for ever where there is no terminal.
-fn finishes(command: &mut Command, is_attended: bool) -> std::io::Result<bool> {
-    let (mut child, start) = (command.spawn()?, Instant::now());
-    while !is_attended && child.try_wait()?.is_none() {
-        if start.elapsed() > Duration::from_secs(30) {
-            child.kill()?;
-        }
-        std::thread::sleep(Duration::from_millis(10));
-    }
-    Ok(child.wait()?.success())
 }

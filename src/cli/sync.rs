@@ -26,7 +26,7 @@ pub fn transfer(
         merge: merge.then_some(true),
         yes: arguments.yes,
         only: workspace.patterns(&arguments.only)?,
-        background: false,
+        background: arguments.notify,
     };
     context.session(&workspace, arguments.dry_run, out, |session, out| {
         let remotes = match target {
@@ -39,7 +39,14 @@ pub fn transfer(
                 && matches!(remote.address, Address::Drive(_))
                 && account::credentials_file().is_none()
                 && !arguments.dry_run;
-            match session.transfer(remote, direction, &options) {
+            // Only a person's explicit pull reads from a backup.
+            let direction = if all && remote.role == Role::Backup { Direction::Push } else { direction };
+            let before = session.describe(remote)?.health;
+            let result = session.transfer(remote, direction, &options);
+            if arguments.notify && !arguments.dry_run {
+                crate::unattended::desktop::notify_of_news(&before, &result);
+            }
+            match result {
                 Err(error) if error.kind == ErrorKind::SignInNeeded && may_sign_in => {
                     let instead =
                         login::on_demand(&context.terminal, out, &error, &remote.address, workspace.current())?;

@@ -17,6 +17,11 @@ use crate::{Error, Result, text};
 
 pub(crate) const IGNORE_FILE: &str = ".memsyncignore";
 
+/// Whether a change under this name can be of no interest to a sync.
+pub(crate) fn is_noise(name: &str) -> bool {
+    matches!(name, ".memsync" | ".git") || builtin::is_temporary_file(name) || builtin::is_machine_folder(name)
+}
+
 /// Why a path is out of scope.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Excluded {

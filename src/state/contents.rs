@@ -71,6 +71,20 @@ impl State {
         }
     }
 
+    /// Checks the file's structure, and every content against its hash. Returns how many there are.
+    pub fn check_integrity(&self) -> Result<usize> {
+        let problem: Option<String> =
+            self.row("PRAGMA integrity_check(1)", [], |row| row.get(0))?.filter(|answer| answer != "ok");
+        if let Some(problem) = problem {
+            return Err(Error::new(ErrorKind::DamagedState, ".memsync/state.db is damaged").detail(problem));
+        }
+        let hashes: Vec<Hash> = self.rows("SELECT hash FROM contents", [], |row| Ok(Hash(row.get(0)?)))?;
+        hashes.iter().try_for_each(|hash| {
+            io::copy(&mut self.open(*hash)?, &mut io::sink()).map(drop).cannot("read", "a stored version")
+        })?;
+        Ok(hashes.len())
+    }
+
     fn load(&self, hash: Hash) -> Result<Stored> {
         let row = self.find("size, chunked, data", hash, |row| {
             Ok((row.get::<_, u32>(0)?, row.get::<_, bool>(1)?, row.get::<_, Vec<u8>>(2)?))

@@ -44,6 +44,12 @@ impl State {
         }
     }
 
+    /// Reads the table that every report draws on, so that damage there shows while it can be set aside.
+    pub fn check_remotes(&self) -> Result<()> {
+        let names: Vec<String> = self.rows("SELECT name FROM remotes", [], |row| row.get(0))?;
+        names.iter().try_for_each(|name| self.health(name).map(drop))
+    }
+
     /// Forgets all about a remote. History stays.
     pub fn forget_remote(&self, remote: RemoteId) -> Result<()> {
         for table in ["baselines", "discards", "conflicts"] {
@@ -71,6 +77,11 @@ impl State {
         self.rows("SELECT path, hash FROM baselines WHERE remote = ? ORDER BY path", [remote.0], |row| {
             Ok((path_at(row, 0)?, Hash(row.get(1)?)))
         })
+    }
+
+    /// How many baselines there are, over all remotes.
+    pub fn tracked_files(&self) -> Result<u32> {
+        Ok(self.row("SELECT count(*) FROM baselines", [], |row| row.get(0))?.unwrap_or_default())
     }
 
     pub fn set_baseline(&self, remote: RemoteId, path: &str, hash: Option<Hash>) -> Result<()> {

@@ -10,13 +10,17 @@ use crate::{Patterns, Remote, Result, Session, Side};
 impl Session<'_> {
     /// What a sync would find. `offline` takes the remote to be as it was at the last contact.
     pub fn status(&mut self, remote: &Remote, offline: bool) -> Result<Report> {
+        self.look(remote, offline, &Options::default())
+    }
+
+    /// Like `status`, for a sync with these options.
+    pub(crate) fn look(&mut self, remote: &Remote, offline: bool, options: &Options) -> Result<Report> {
         self.despite_damage(|session| {
             let mut link = if offline { session.offline_link(remote)? } else { session.link(remote)? };
             let is_first = session.state.anchor(link.id)?.is_none();
             let mut report = Report { offline, ..Report::new(session.describe(remote)?, false, is_first) };
             let observed = session.observe(&mut link, if offline { Look::Offline } else { Look::Survey })?;
-            let (mut plan, options) =
-                (observed.plan(session.deletions(None, false), &Patterns::default()), Options::default());
+            let mut plan = observed.plan(session.deletions(options.delete, false), &options.only);
             let mut leaving =
                 plan.steps.iter().filter(|step| matches!(step.verdict, Verdict::Carry(Side::Here, _))).collect();
             report.secrets = session.withhold(&mut link, &mut leaving, &mut Stopped::new())?;
@@ -36,7 +40,7 @@ impl Session<'_> {
                 };
                 report.conflicts = known.into_iter().map(conflict).collect();
             } else {
-                session.report_rest(&mut link, &observed, &plan, &Stopped::new(), &options, &mut report)?;
+                session.report_rest(&mut link, &observed, &plan, &Stopped::new(), options, &mut report)?;
             }
             report.left_out = Some(reporting::left_out(&observed));
             session.state.commit()?;

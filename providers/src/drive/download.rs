@@ -9,20 +9,12 @@ use super::api::{self, Step, Stop};
 use super::index::Node;
 use super::pace::Cost;
 use super::{Work, feed};
+use crate::content::Digesting;
 use crate::{Content, Hash, IoContext, MAX_FILE_SIZE, Obstacle, Result};
-
-/// Takes the MD5 of all that is read through it.
-struct Summing<R>(R, Md5);
-
-impl<R: Read> Read for Summing<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.0.read(buffer).inspect(|length| self.1.update(&buffer[..*length]))
-    }
-}
 
 /// The MD5 of something in the store, since Drive names revisions by nothing else.
 pub(super) fn md5_of(work: Work<'_>, hash: Hash) -> Result<String> {
-    let mut stream = Summing(work.host.store.open(hash)?, Md5::new());
+    let mut stream = Digesting(work.host.store.open(hash)?, Md5::new());
     io::copy(&mut stream, &mut io::sink()).cannot("read", "a stored version")?;
     Ok(hex::encode(stream.1.finalize()))
 }
@@ -32,7 +24,7 @@ pub(super) fn media(work: Work<'_>, path: &str) -> Step<(Content, String)> {
     work.api.retry(|| {
         let response =
             work.api.send(Cost::Download, || Ok(work.api.request(Method::GET, path).query(&[("alt", "media")])))?;
-        let mut stream = Summing(response.take(MAX_FILE_SIZE + 1), Md5::new());
+        let mut stream = Digesting(response.take(MAX_FILE_SIZE + 1), Md5::new());
         let content = work.host.store.keep(&mut stream)?.map_err(api::passing)?;
         if content.size > MAX_FILE_SIZE {
             Err(Stop::Blocked(Obstacle::TooLarge))

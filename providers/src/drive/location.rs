@@ -54,6 +54,13 @@ impl Location {
         Ok(Some(Location { start, names: path.iter().flat_map(|path| path.split('/')).map(String::from).collect() }))
     }
 
+    pub fn joined(&self, inner: &RelPath) -> Location {
+        Location {
+            start: self.start.clone(),
+            names: self.names.iter().cloned().chain(inner.split('/').map(String::from)).collect(),
+        }
+    }
+
     /// The folders' names, from My Drive or from the folder with the id.
     pub fn names(&self) -> &[String] {
         &self.names

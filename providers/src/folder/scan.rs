@@ -165,9 +165,10 @@ impl Walk<'_> {
                 return Ok(vec![found]);
             }
         };
-        let mut files =
+        let mut names =
             listed.iter().filter(|item| item.kind.is_file() || item.kind.is_symlink()).map(|item| item.name.as_str());
-        self.scope.study(&folder, &on_disk, &mut files)?;
+        self.scope.study(&folder, &on_disk, &mut names)?;
+        let mut files = Vec::with_capacity(listed.len());
 
         let (mut subfolders, mut unusual_names, mut raw) = (Vec::new(), HashSet::new(), String::new());
         for item in listed {
@@ -197,16 +198,27 @@ impl Walk<'_> {
             } else if is_folder {
                 subfolders.push(raw.clone());
             } else {
-                match if_present(item.entry.metadata()) {
-                    Ok(Some(metadata)) if !metadata.is_file() => {
-                        found.add(&path, Err(Obstacle::NotAFile("a pipe or a device")))
-                    }
-                    Ok(Some(metadata)) if metadata.len() > MAX_FILE_SIZE => found.add(&path, Err(Obstacle::TooLarge)),
-                    Ok(Some(metadata)) => found.add(&path, Ok(Stat::of(&metadata))),
-                    Ok(None) => {}
-                    Err(error) => found.add(&path, Err(unreadable(error))),
-                }
+                files.push((path.into_owned(), item.entry));
             }
+        }
+        let stat = |(path, entry): (String, fs::DirEntry)| {
+            let stat = match if_present(entry.metadata()).transpose()? {
+                Ok(metadata) if !metadata.is_file() => Err(Obstacle::NotAFile("a pipe or a device")),
+                Ok(metadata) if metadata.len() > MAX_FILE_SIZE => Err(Obstacle::TooLarge),
+                result => result.map(|metadata| Stat::of(&metadata)).map_err(unreadable),
+            };
+            Some((path, stat))
+        };
+        found.files.reserve(files.len());
+        if files.len() > 256 {
+            files
+                .into_par_iter()
+                .filter_map(stat)
+                .collect::<Vec<_>>()
+                .into_iter()
+                .for_each(|(path, stat)| found.add(&path, stat));
+        } else {
+            files.into_iter().filter_map(stat).for_each(|(path, stat)| found.add(&path, stat));
         }
         let below: Vec<_> = subfolders.par_iter().map(|subfolder| self.folder(subfolder)).collect::<Result<_>>()?;
         Ok(below.into_iter().flatten().chain([found]).collect())

@@ -72,6 +72,14 @@ impl Location {
         Location { branch: self.branch.or(self.subfolder.is_none().then(|| branch.into())), ..self }
     }
 
+    pub fn joined(&self, inner: &RelPath) -> Result<Location> {
+        let path = self.subfolder.as_ref().map_or(Ok(inner.clone()), |outer| RelPath::new(&format!("{outer}/{inner}")));
+        Ok(Location {
+            subfolder: Some(path.map_err(|why| Error::usage(format!("the subfolder {why}")))?),
+            ..self.clone()
+        })
+    }
+
     /// Where the repository is, if on this machine.
     pub fn local_path(&self) -> Option<&Path> {
         self.local.as_deref()

@@ -5,8 +5,12 @@ use std::io::{self, BufRead, Read, Write};
 
 use serde::{Deserialize, Serialize};
 
+use sha1::Sha1;
+use sha2::{Digest, Sha256};
+
 use super::process;
 use super::repo::Repo;
+use crate::content::Digesting;
 use crate::{Content, Error, ErrorKind, Host, MAX_FILE_SIZE, MAX_FILES, Obstacle, Result};
 
 /// Listings are refused past these, so that a small hostile repository cannot fill the memory.
@@ -99,18 +103,18 @@ fn batch<T: Send>(
     repo: &Repo,
     mode: &str,
     blobs: &[&Oid],
-    mut each: impl FnMut(u64, &mut dyn BufRead) -> io::Result<T> + Send,
+    mut each: impl FnMut(&Oid, u64, &mut dyn BufRead) -> io::Result<T> + Send,
 ) -> Result<Vec<T>> {
     if blobs.is_empty() {
         return Ok(Vec::new());
     }
     let feed = |input: &mut dyn Write| blobs.iter().try_for_each(|blob| writeln!(input, "{blob}"));
     let read = |output: &mut dyn BufRead| {
-        let mut read_one = |_| {
+        let mut read_one = |blob: &&Oid| {
             let mut header = String::new();
             output.read_line(&mut header)?;
             let size = header.trim_end().split_once(" blob ").and_then(|(_, size)| size.parse().ok());
-            each(size.ok_or_else(|| unexpected(&header))?, output)
+            each(blob, size.ok_or_else(|| unexpected(&header))?, output)
         };
         blobs.iter().map(&mut read_one).collect()
     };
@@ -120,19 +124,34 @@ fn batch<T: Send>(
 /// Copies blobs into the store, and answers each in order.
 pub(super) fn keep(repo: &Repo, host: Host<'_>, blobs: &[&Oid]) -> Result<Vec<Result<Content, Obstacle>>> {
     // Sizes come first, so that a huge blob is never unpacked.
-    let sizes = batch(repo, "--batch-check", blobs, |size, _| Ok(size))?;
+    let sizes = batch(repo, "--batch-check", blobs, |_, size, _| Ok(size))?;
     let small: Vec<&Oid> =
         blobs.iter().zip(&sizes).filter(|(_, size)| **size <= MAX_FILE_SIZE).map(|(blob, _)| *blob).collect();
-    let kept = batch(repo, "--batch", &small, |size, output| {
+    let kept = batch(repo, "--batch", &small, |blob, size, output| {
         (host.tick)();
-        let content = host.store.keep(&mut output.take(size))??;
+        // Git checks what it fetches, but not what a repository on this machine lends.
+        let (header, stream) = (format!("blob {size}\0"), output.take(size));
+        let (content, id) = if blob.is_sha256() {
+            keep_digesting(host, stream, Sha256::new_with_prefix(header))?
+        } else {
+            keep_digesting(host, stream, Sha1::new_with_prefix(header))?
+        };
         // Fails if the blob was cut short, as its closing line feed is then missing.
         output.read_exact(&mut [0])?;
-        Ok(content)
+        Ok(if *id == *blob.0 {
+            Ok(content)
+        } else {
+            Err(Obstacle::Unreadable("it does not match Git's checksum".into()))
+        })
     })?;
     let mut kept = kept.into_iter();
     Ok(sizes
         .into_iter()
-        .map(|size| (size <= MAX_FILE_SIZE).then(|| kept.next()).flatten().ok_or(Obstacle::TooLarge))
+        .map(|size| (size <= MAX_FILE_SIZE).then(|| kept.next()).flatten().unwrap_or(Err(Obstacle::TooLarge)))
         .collect())
+}
+
+fn keep_digesting(host: Host<'_>, stream: impl Read, digest: impl Digest) -> io::Result<(Content, Vec<u8>)> {
+    let mut stream = Digesting(stream, digest);
+    Ok((host.store.keep(&mut stream)??, stream.1.finalize().to_vec()))
 }

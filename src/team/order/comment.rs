@@ -83,7 +83,10 @@ impl Pasted {
                 return Err(Error::usage(format!("the file is not valid JSON (line {})", error.line())));
             }
             Err(_) => {
-                return Ok(Pasted { records: payloads(file).into_iter().map(anonymous).collect(), ..Pasted::default() });
+                return Ok(Pasted {
+                    records: payloads(file).into_iter().map(anonymous).collect(),
+                    ..Pasted::default()
+                });
             }
         };
         if json.get("protocol").is_some() {

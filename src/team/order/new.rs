@@ -12,7 +12,7 @@ use super::{ACK, Live, ORDER, digest, text, validate};
 use crate::code::Checkout;
 use crate::{Error, ErrorKind, Result};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum, schemars::JsonSchema)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
 #[value(rename_all = "SCREAMING_SNAKE_CASE")]
 pub enum Decision {
@@ -24,7 +24,7 @@ pub enum Decision {
     AwaitApproval,
 }
 
-#[derive(Clone, Debug, clap::Args)]
+#[derive(Clone, Debug, Deserialize, clap::Args, schemars::JsonSchema)]
 pub struct NewOrder {
     /// What is decided about the code at its present HEAD
     #[arg(long, ignore_case = true)]
@@ -37,15 +37,19 @@ pub struct NewOrder {
     pub result: Option<String>,
     /// Such as "MAJOR src/a.rs:10 what is wrong => what is expected"; may be repeated
     #[arg(long = "finding", value_name = "TEXT")]
+    #[serde(default)]
     pub findings: Vec<String>,
     /// What may be done [default: edit_feature_branch, run_scoped_tests and update_checkpoint where work may go on]
     #[arg(long, value_name = "OPERATION", value_delimiter = ',')]
+    #[serde(default)]
     pub allow: Vec<String>,
     /// What must not be done, besides merge, production_deploy, publish and install_runner
     #[arg(long, value_name = "OPERATION", value_delimiter = ',')]
+    #[serde(default)]
     pub forbid: Vec<String>,
     /// A required check, such as tests=SUCCESS; may be repeated
     #[arg(long = "check", value_name = "NAME=STATUS")]
+    #[serde(default)]
     pub checks: Vec<String>,
     /// The pull request's number
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(i32).range(1..))]

@@ -34,11 +34,15 @@ type Hook = Box<dyn FnMut(Side, Moment) -> Result<()> + Send>;
 
 /// A front end that calls a hook around each side's reads and writes.
 #[derive(Clone)]
-pub struct Hooks(Arc<Mutex<Hook>>);
+pub struct Hooks {
+    hook: Arc<Mutex<Hook>>,
+    /// Takes the place of the remote's provider.
+    pub remote: Option<Arc<dyn Fn() -> Box<dyn Provider> + Send + Sync>>,
+}
 
 impl Hooks {
     pub fn new(hook: impl FnMut(Side, Moment) -> Result<()> + Send + 'static) -> Hooks {
-        Hooks(Arc::new(Mutex::new(Box::new(hook))))
+        Hooks { hook: Arc::new(Mutex::new(Box::new(hook))), remote: None }
     }
 
     pub fn none() -> Hooks {
@@ -74,7 +78,7 @@ impl Hooks {
     }
 
     fn call(&self, side: Side, moment: Moment) -> Result<()> {
-        (self.0.lock().unwrap_or_else(std::sync::PoisonError::into_inner))(side, moment)
+        (self.hook.lock().unwrap_or_else(std::sync::PoisonError::into_inner))(side, moment)
     }
 }
 
@@ -90,6 +94,7 @@ impl Frontend for OnMachine<'_> {
     }
 
     fn wrap(&self, side: Side, inner: Box<dyn Provider>) -> Box<dyn Provider> {
+        let inner = self.0.remote.as_ref().filter(|_| side == Side::There).map_or(inner, |remote| remote());
         Box::new(Hooked { hooks: self.0.clone(), side, inner })
     }
 }

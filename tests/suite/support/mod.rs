@@ -150,7 +150,11 @@ impl Machine {
     /// The user's files.
     pub fn files(&self) -> Files {
         let mut files = all_files(&self.root);
-        files.retain(|path, _| ![".memsync/", ".memsync-remote/", ".git/"].iter().any(|own| path.starts_with(own)));
+        files.retain(|path, _| {
+            ![".memsync/", ".memsync-remote/", ".git/"]
+                .iter()
+                .any(|own| path.starts_with(own) || path.contains(&format!("/{own}")))
+        });
         files
     }
 
@@ -237,6 +241,11 @@ pub fn paths(list: &Value) -> Vec<&str> {
 pub fn token(seed: u64) -> String {
     let mut rng = fastrand::Rng::with_seed(seed);
     format!("ghp_{}", std::iter::repeat_with(|| rng.alphanumeric()).take(36).collect::<String>())
+}
+
+/// The number in the variable `MEMSYNC_TEST_<name>`.
+pub fn setting(name: &str) -> Option<u64> {
+    std::env::var(format!("MEMSYNC_TEST_{name}")).ok().map(|number| number.parse().unwrap())
 }
 
 pub const NONE: [&str; 0] = [];

@@ -1,0 +1,312 @@
+//! `doctor`, `watch`, `schedule`, `setup`, `hook`, `mcp`, `completions` and `man`.
+
+use std::io::{self, IsTerminal};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::Subcommand;
+use jiff::{SignedDuration, Timestamp};
+use memsync_providers::IoContext;
+
+use super::output::{BOLD, DIM, GREEN, Output, PLAIN, RED};
+use super::relay::Author;
+use super::{Context, report};
+use crate::sync::Direction;
+use crate::team::Agent;
+use crate::text::shell_word;
+use crate::time::{local, parse_duration};
+use crate::unattended::schedule::{Schedule, Scheduler};
+use crate::unattended::setup::{AgentTool, Setup, Wishes};
+use crate::unattended::watch::{News, Watch};
+use crate::unattended::{doctor, hook};
+use crate::{Error, Frontend, Result, Workspace};
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Check the state, Git, the sign-in and each remote
+    Doctor {
+        /// Also read every remote's files back, and compare them with what was synced
+        #[arg(long)]
+        verify: bool,
+    },
+    /// Keep syncing: push after each save, and poll the remote
+    Watch {
+        /// The time between two polls [default: 10s, or more in a large workspace]
+        #[arg(long, value_name = "TIME", value_parser = parse_duration)]
+        interval: Option<SignedDuration>,
+    },
+    /// Push to every remote regularly, through the system's scheduler
+    Schedule {
+        /// How often
+        #[arg(long, value_name = "TIME", default_value = "1h", value_parser = parse_duration)]
+        every: SignedDuration,
+        /// Pull too
+        #[arg(long)]
+        sync: bool,
+        /// End the schedule
+        #[arg(long)]
+        remove: bool,
+        /// Print the files and commands, and change nothing
+        #[arg(short = 'n', long)]
+        dry_run: bool,
+        /// Print those for another system
+        #[arg(long, requires = "dry_run")]
+        scheduler: Option<Scheduler>,
+    },
+    /// Attach memsync to a coding agent in this checkout
+    Setup(SetupArguments),
+    /// What an agent runs when a conversation starts and after each reply
+    #[command(subcommand)]
+    Hook(Hook),
+    /// Serve this workspace to an agent over MCP, on standard input and output
+    Mcp(Author),
+    /// Print a shell's completion script
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+    /// Print the man page, or write one for each command into a folder
+    Man {
+        /// Such as ~/.local/share/man/man1
+        #[arg(id = "man_folder", value_name = "FOLDER")]
+        folder: Option<PathBuf>,
+    },
+}
+
+#[derive(clap::Args)]
+pub struct SetupArguments {
+    /// The agent
+    agent: AgentTool,
+    /// The remote for all your projects; this one gets a subfolder there
+    address: Option<String>,
+    /// That subfolder's name [default: the repository's]
+    #[arg(long, requires = "address")]
+    name: Option<String>,
+    /// Merge edits made on both sides from now on
+    #[arg(long)]
+    merge: bool,
+    /// Add a short pointer to AGENTS.md
+    #[arg(long)]
+    pointer: bool,
+    /// Both --merge and --pointer, without asking
+    #[arg(short, long)]
+    yes: bool,
+    /// Take memsync out of the agent's settings. The notes stay
+    #[arg(long, conflicts_with_all = ["merge", "pointer"])]
+    remove: bool,
+    /// Show what would change, and change nothing
+    #[arg(short = 'n', long)]
+    dry_run: bool,
+}
+
+#[derive(Subcommand)]
+pub enum Hook {
+    /// Pull, then print what arrived and the project's memory
+    Start {
+        #[command(flatten)]
+        reader: Author,
+        /// Whose unread messages to count if no other name is given
+        #[arg(long, value_name = "NAME")]
+        agent: Option<Agent>,
+        /// The most characters of memory to print
+        #[arg(long, value_name = "CHARS", default_value_t = hook::BUDGET)]
+        budget: usize,
+    },
+    /// Push if anything changed
+    Stop,
+}
+
+pub fn run(context: &Context, out: &mut Output, command: Command) -> Result<()> {
+    let mut script = Vec::new();
+    match command {
+        Command::Doctor { verify } => return check_up(context, out, verify),
+        Command::Watch { interval } => return watch(context, out, interval),
+        Command::Setup(arguments) => return setup(context, out, arguments),
+        Command::Hook(hook) => return run_hook(context, out, hook),
+        Command::Mcp(author) => {
+            out.is_json = false;
+            return crate::mcp::serve(&context.folder, author.name);
+        }
+        Command::Schedule { every, sync, remove, dry_run, scheduler } => {
+            let workspace = context.workspace()?;
+            if !remove && context.session(&workspace, true, out, |session, _| session.remotes())?.is_empty() {
+                return Err(
+                    Error::usage("this workspace has no remote yet").hint("Run `memsync push ADDRESS` once first.")
+                );
+            }
+            return schedule(
+                out,
+                &Schedule::new(&workspace, scheduler.unwrap_or(Scheduler::NATIVE), every.unsigned_abs(), sync)?,
+                remove,
+                dry_run,
+            );
+        }
+        Command::Man { folder: Some(folder) } => {
+            let folder = context.folder.join(folder);
+            return std::fs::create_dir_all(&folder)
+                .and_then(|()| clap_mangen::generate_to(super::command(), &folder))
+                .cannot("write to", &folder);
+        }
+        Command::Man { folder: None } => {
+            clap_mangen::Man::new(super::command()).render(&mut script).cannot("make", "the man page")?
+        }
+        Command::Completions { shell } => clap_complete::generate(shell, &mut super::command(), "memsync", &mut script),
+    }
+    out.always().part(PLAIN, String::from_utf8_lossy(&script));
+    out.field("text", String::from_utf8_lossy(&script));
+    Ok(())
+}
+
+fn check_up(context: &Context, out: &mut Output, verify: bool) -> Result<()> {
+    let workspace = Workspace::nearest_or_here(&context.folder)?;
+    let checks = if workspace.exists() {
+        context.session(&workspace, false, out, |session, _| session.doctor(verify))?
+    } else {
+        doctor::machine(false, false, context.terminal.is_attended())
+    };
+    for check in &checks {
+        let (text, style, word) =
+            if check.ok { (out.info(), GREEN, "ok     ") } else { (out.always(), RED.bold(), "problem") };
+        text.part(style, word)
+            .part(BOLD, format!("  {}", check.name))
+            .line(format!(": {}", check.finding.replace('\n', "\n           ")));
+        check.fix.iter().for_each(|fix| _ = text.hint(fix));
+    }
+    if !workspace.exists() {
+        out.warn("This folder is not in a workspace, so only the machine was checked.".into());
+    }
+    out.needs_person(checks.iter().any(|check| !check.ok));
+    out.field("checks", checks);
+    Ok(())
+}
+
+fn watch(context: &Context, out: &mut Output, interval: Option<SignedDuration>) -> Result<()> {
+    let workspace = context.workspace()?;
+    let watch =
+        Watch::new(&workspace, interval.map(|interval| interval.unsigned_abs().max(Duration::from_millis(100))));
+    let (stop, mut is_stopping) = (watch.stopper(), false);
+    // A second signal does not wait for the sync under way, which is safe to cut short.
+    let on_signal = move || if std::mem::replace(&mut is_stopping, true) { std::process::exit(3) } else { stop() };
+    ctrlc::set_handler(on_signal).map_err(io::Error::other).cannot("listen for", "signals")?;
+    out.info().line(format!("Watching {}. Ctrl-C stops.", workspace.root().display()));
+    out.flush().cannot("write to", "the output")?;
+    watch.run(|news| {
+        // Each piece of news is an answer of its own, so that none sets the exit code or piles up.
+        let mut piece = Output::new(String::new(), out.is_json, out.is_quiet);
+        piece.info().styled(DIM, format!("\n{}", local(Timestamp::now())));
+        match news {
+            News::Report(report) => {
+                report::Writer { report, workspace: &workspace, direction: Some(Direction::Sync) }.write(&mut piece)
+            }
+            News::Failed(error) => piece.fail(error),
+            News::Recovered(place) => _ = piece.always().line(format!("Syncing with {place} again.")),
+            News::Notice(notice) => piece.warn(notice),
+        }
+        piece.flush().cannot("write to", "the output")
+    })
+}
+
+fn schedule(out: &mut Output, schedule: &Schedule, remove: bool, dry_run: bool) -> Result<()> {
+    let typed = |command: &Vec<String>| command.iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(" ");
+    match (remove, dry_run) {
+        (false, true) => {
+            schedule
+                .files
+                .iter()
+                .for_each(|file| _ = out.always().heading(BOLD, format!("# {}", file.path)).part(PLAIN, &file.text));
+            report::list(out.always().heading(BOLD, "# Then:"), schedule.start.iter().map(typed), usize::MAX);
+        }
+        (true, true) => report::list(
+            out.always().line(format!("Would run `{}`, and remove:", typed(&schedule.stop))),
+            schedule.files.iter().map(|file| file.path.clone()),
+            usize::MAX,
+        ),
+        (true, false) => {
+            let was_there = schedule.remove()?;
+            out.info().line(if was_there { "The schedule has ended." } else { "This workspace had no schedule." });
+        }
+        (false, false) => {
+            schedule.install()?;
+            out.info()
+                .line(format!("Scheduled as {}.", schedule.name))
+                .hint("`memsync status` shows how the runs go; `memsync schedule --remove` ends them.");
+        }
+    }
+    out.fields(schedule);
+    Ok(())
+}
+
+fn setup(context: &Context, out: &mut Output, arguments: SetupArguments) -> Result<()> {
+    let SetupArguments { agent, address, name, merge, pointer, yes, remove, dry_run } = arguments;
+    let offer = |is_given: bool, question| {
+        Ok::<_, Error>(
+            !remove
+                && (is_given
+                    || yes
+                    || (context.terminal.is_attended() && !dry_run && context.terminal.confirm(question, true)?)),
+        )
+    };
+    let merge = offer(merge, "When two machines add to the same note, keep both additions without asking?")?;
+    let pointer = offer(pointer, "Add a short pointer to AGENTS.md, so that any agent knows of the memory?")?;
+    let setup = Setup::plan(&context.folder, agent, Wishes { address, name, merge, pointer, remove })?;
+    if let Some(report) = if dry_run { None } else { setup.apply(&context.terminal)? } {
+        report::Writer {
+            report: &report,
+            workspace: &Workspace::find(&context.folder)?,
+            direction: Some(Direction::Sync),
+        }
+        .write(out);
+        out.field("reports", [report]);
+    }
+    let (wrote, removed) = if dry_run { ("Would write", "Would remove") } else { ("Wrote", "Removed") };
+    for (heading, files) in
+        [(wrote, &setup.written), (removed, &setup.removed)].into_iter().filter(|(_, files)| !files.is_empty())
+    {
+        report::list(out.info().heading(BOLD, heading), files.iter().cloned(), usize::MAX);
+    }
+    let text = out.info().heading(
+        PLAIN,
+        format!("This project's memory {} in {}", if remove { "stays" } else { "is" }, setup.workspace),
+    );
+    setup.address.iter().filter(|_| !remove).for_each(|address| {
+        _ = text.line(format!("It syncs with {address}. Run the same command in the checkout on each machine."))
+    });
+    if !(remove || context.terminal.is_attended() || merge && pointer) {
+        text.hint("With --merge, additions from two machines are both kept without asking; --pointer tells other agents of the memory in AGENTS.md.");
+    }
+    if agent == AgentTool::Codex && !remove {
+        text.hint("Codex runs new hooks only once you trust them in /hooks.");
+    }
+    out.fields(&setup);
+    Ok(())
+}
+
+/// The folder that the agent names on standard input, if it does so promptly.
+fn agents_folder() -> Option<PathBuf> {
+    let (sender, receiver) = std::sync::mpsc::channel();
+    let first_value = || {
+        serde_json::Deserializer::from_reader(io::Read::take(io::stdin(), 16 << 20))
+            .into_iter::<serde_json::Value>()
+            .next()?
+            .ok()
+    };
+    std::thread::spawn(move || sender.send((!io::stdin().is_terminal()).then(first_value).flatten()).is_ok());
+    Some(receiver.recv_timeout(Duration::from_millis(300)).ok()??["cwd"].as_str()?.into())
+}
+
+fn run_hook(context: &Context, out: &mut Output, hook: Hook) -> Result<()> {
+    let folder =
+        if context.folder.as_os_str() == "." { agents_folder().filter(|folder| folder.is_dir()) } else { None };
+    let workspace = Workspace::nearest_or_here(&folder.unwrap_or_else(|| context.folder.clone()))?;
+    // An agent's hooks may also run in projects that have no memory.
+    match hook {
+        _ if !workspace.exists() => Ok(()),
+        Hook::Stop => hook::stop(&workspace),
+        Hook::Start { reader, agent, budget } => {
+            let text = hook::start(&workspace, reader.name.or(agent), budget);
+            out.always().part(PLAIN, &text);
+            out.field("text", text);
+            Ok(())
+        }
+    }
+}

@@ -21,7 +21,7 @@ pub fn parse_duration(text: &str) -> Result<SignedDuration, String> {
 
 /// A time on the user's clock, to the second.
 pub fn local(time: Timestamp) -> String {
-    time.to_zoned(TimeZone::system()).strftime("%Y-%m-%d %H:%M:%S").to_string()
+    format!("{:.0}", TimeZone::system().to_datetime(time)).replace('T', " ")
 }
 
 /// How long ago, roughly.

@@ -207,6 +207,8 @@ fn run(folder: &Path, edited: &Path, commands: &[&str]) -> Result<(Duration, u64
             program => Command::new(program),
         };
         command.args(&words[usize::from(words[0] != "floor")..]).current_dir(folder).stdin(Stdio::null());
+        // Unison greets every new pair of folders.
+        command.stdout(Stdio::null()).stderr(if words[0] == "unison" { Stdio::null() } else { Stdio::inherit() });
         command
             .env_clear()
             .env("PATH", std::env::var_os("PATH").unwrap_or_default())

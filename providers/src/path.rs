@@ -18,6 +18,18 @@ pub struct RelPath(Arc<str>);
 
 impl RelPath {
     pub fn new(path: &str) -> Result<RelPath, Obstacle> {
+        // Most paths can be passed in one look at their bytes.
+        let is_plain = |(before, byte): (u8, u8)| match byte {
+            b'/' | b'.' => before != b'/',
+            b'\\' | b'~' => false,
+            _ => (b' '..=b'~').contains(&byte),
+        };
+        if (1..2 * MAX_DEPTH).contains(&path.len())
+            && !path.ends_with('/')
+            && [b'/'].into_iter().chain(path.bytes()).zip(path.bytes()).all(is_plain)
+        {
+            return Ok(RelPath(path.into()));
+        }
         let mut depth = 0;
         for name in path.split('/') {
             depth += 1;
@@ -150,7 +162,8 @@ fn steers_terminal(c: char) -> bool {
 /// `text` with every character that could steer a terminal spelled out, bar tabs and line feeds.
 pub fn printable(text: &str) -> Cow<'_, str> {
     let is_unsafe = |c: char| steers_terminal(c) && c != '\n' && c != '\t';
-    if !text.contains(is_unsafe) {
+    let is_plain = |all, byte: u8| all & ((b' '..=b'~').contains(&byte) | (byte == b'\n'));
+    if text.bytes().fold(true, is_plain) || !text.contains(is_unsafe) {
         return text.into();
     }
     let mut safe = String::with_capacity(text.len());

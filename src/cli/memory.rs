@@ -93,6 +93,9 @@ pub fn run(context: &Context, out: &mut Output, command: Command) -> Result<()> 
             );
         }
         Command::Checkpoint { slug, checkpoint, dry_run, push, remote } => {
+            if slug.is_none() && !dry_run && here.checkout().is_some() {
+                memory::start_if_none(&here)?;
+            }
             let project = Project::find(&here, slug.as_deref())?;
             context.session(project.workspace(), dry_run, out, |session, out| {
                 let remote = push.then(|| session.chosen_remote(remote.remote.as_deref())).transpose()?;
@@ -111,7 +114,8 @@ pub fn run(context: &Context, out: &mut Output, command: Command) -> Result<()> 
                     "State SHA-256: {}",
                     if dry_run { recorded.previous_sha256 } else { recorded.sha256 }
                 ));
-                out.fields(&recorded);
+                if recorded.layout == Layout::Handoff && !dry_run { out.info().hint("The state and the next step were replaced, hand-written lines too. `memsync log HANDOFF.md` has the earlier text."); }
+out.fields(&recorded);
                 let Some(remote) = remote.filter(|_| !dry_run) else { return Ok(()) };
                 let options =
                     Options { only: Patterns::paths(project.paths()?), delete: Some(false), ..Options::default() };

@@ -5,6 +5,7 @@
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::process::ExitCode;
+use std::sync::LazyLock;
 
 use anstyle::{AnsiColor, Style};
 use memsync_providers::printable;
@@ -25,13 +26,22 @@ pub const GREEN: Style = AnsiColor::Green.on_default();
 pub const YELLOW: Style = AnsiColor::Yellow.on_default();
 pub const CYAN: Style = AnsiColor::Cyan.on_default();
 
+/// Whether any output shows styles. Where none does, they are not even written.
+pub static HAS_COLOUR: LazyLock<bool> = LazyLock::new(|| {
+    [anstream::stdout().current_choice(), anstream::stderr().current_choice()] != [anstream::ColorChoice::Never; 2]
+});
+
 /// Styled lines, safe to print.
 #[derive(Default)]
 pub struct Text(String);
 
 impl Text {
     pub fn part(&mut self, style: Style, text: impl AsRef<str>) -> &mut Text {
-        self.0 += &format!("{style}{}{style:#}", printable(text.as_ref()));
+        if style.is_plain() || !*HAS_COLOUR {
+            self.0 += &printable(text.as_ref());
+        } else {
+            self.0 += &format!("{style}{}{style:#}", printable(text.as_ref()));
+        }
         self
     }
 
@@ -67,7 +77,11 @@ impl Text {
     }
 
     pub fn print(&self) -> io::Result<()> {
-        anstream::stdout().lock().write_all(self.0.as_bytes())
+        if *HAS_COLOUR {
+            anstream::stdout().lock().write_all(self.0.as_bytes())
+        } else {
+            io::stdout().lock().write_all(self.0.as_bytes())
+        }
     }
 
     pub fn print_to_stderr(&self) -> io::Result<()> {

@@ -3,7 +3,7 @@
 use anstyle::Style;
 use similar::{ChangeTag, TextDiff};
 
-use super::output::{BOLD, CYAN, DIM, GREEN, Output, PLAIN, RED, Text, YELLOW};
+use super::output::{BOLD, CYAN, DIM, GREEN, HAS_COLOUR, Output, PLAIN, RED, Text, YELLOW};
 use crate::sync::secrets::Finding;
 use crate::sync::{Conflict, ConflictKind, Diff, Direction, Edit, FileChange, Held, LeftOut, Report};
 use crate::text::{count, shell_word};
@@ -146,9 +146,8 @@ pub fn diff(text: &mut Text, diff: &Diff, indent: &str) {
 }
 
 fn changed_line(text: &mut Text, line: &str, partner: Option<&str>, style: Style) {
-    let is_coloured = anstream::stdout().current_choice() != anstream::ColorChoice::Never;
     let words = partner
-        .filter(|partner| is_coloured && line.len() + partner.len() < 4000)
+        .filter(|partner| *HAS_COLOUR && line.len() + partner.len() < 4000)
         .map(|partner| TextDiff::from_words(&line[1..], &partner[1..]));
     // Lines with little in common were replaced, not edited.
     let Some(words) = words.filter(|words| words.ratio() > 0.5) else {

@@ -221,11 +221,23 @@ fn list(context: &Context, out: &mut Output, all: bool) -> Result<()> {
     for task in &tasks {
         let files =
             if task.files.is_empty() { String::new() } else { format!("; files {}", indented(&task.files.join(", "))) };
-        out.always().styled(if task.clashes.is_empty() { PLAIN } else { YELLOW }, summary(task) + &files);
+        show_overlaps(
+            out.always().styled(if task.clashes.is_empty() { PLAIN } else { YELLOW }, summary(task) + &files),
+            task,
+        );
     }
     caution(out, tasks.is_empty().then_some("No open tasks."));
     out.field("tasks", tasks);
     Ok(())
+}
+
+fn show_overlaps(text: &mut Text, task: &Task) {
+    for other in &task.overlaps {
+        text.styled(
+            YELLOW,
+            format!("  overlaps {} of {}: {}", other.task, other.owner, indented(&other.files.join(", "))),
+        );
+    }
 }
 
 /// Holds no local time, so that every machine prints the same.
@@ -249,6 +261,7 @@ fn show(text: &mut Text, task: &Task) {
         );
         text.hint("`memsync task release` by either, or a transfer, ends the clash.");
     }
+    show_overlaps(text, task);
     if !task.missing.is_empty() {
         text.styled(YELLOW, format!("Earlier entries that have not arrived here: {}.", task.missing.len()));
     }

@@ -65,6 +65,13 @@ pub struct Record {
     /// Then push this project.
     #[serde(default)]
     pub push: bool,
+    /// Check everything, and change nothing.
+    #[serde(default)]
+    pub dry_run: bool,
+    /// Serde cannot refuse unknown fields beside a flattened struct, and dropping one would lose its text.
+    #[serde(flatten)]
+    #[schemars(skip)]
+    pub unknown: serde_json::Map<String, serde_json::Value>,
 }
 
 #[derive(Clone, Copy, Deserialize, JsonSchema)]

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::requests::{self, RelayAction, TaskVerb, Way};
 use crate::address::resolved;
-use crate::memory::{self, DEFAULT_BUDGET, Layout, Project, ProjectKind, Verdict};
+use crate::memory::{self, DEFAULT_BUDGET, Project};
 use crate::sync::{Direction, Options, Report};
 use crate::team::{Agent, CAUTION, TaskAction};
 use crate::{Error, Patterns, Result, Role, Session, Unattended, Workspace};
@@ -142,23 +142,15 @@ impl Tools {
     }
 
     pub fn checkpoint(&self, request: requests::Record) -> Result<Value> {
-        // An agent has no `init`, and a workspace that `setup` made has no layout yet.
-        let here = Workspace::nearest_or_here(&self.folder)?;
-        if request.slug.is_none()
-            && here.exists()
-            && here.current() == here.root()
-            && memory::scope(here.root())?.status == Verdict::NotFound
-        {
-            let name = here.checkout().and_then(|checkout| Some(checkout.file_name()?.to_string_lossy().into_owned()));
-            Session::open(&here, &Unattended)?.init(
-                Some(Layout::Handoff),
-                name.as_deref(),
-                ProjectKind::SingleProject,
-            )?;
+        if let Some(name) = request.unknown.keys().next() {
+            return Err(Error::usage(format!("unknown field `{name}`")));
+        }
+        if request.slug.is_none() && !request.dry_run {
+            memory::start_if_none(&Workspace::nearest_or_here(&self.folder)?)?;
         }
         let project = self.project(request.slug.as_deref())?;
-        self.session(project.workspace(), false, |session| {
-            let remote = request.push.then(|| session.remote(None)).transpose()?;
+        self.session(project.workspace(), request.dry_run, |session| {
+            let remote = (request.push && !request.dry_run).then(|| session.remote(None)).transpose()?;
             let mut answer = json!(session.checkpoint(&project, &request.checkpoint)?);
             let options = Options { only: Patterns::paths(project.paths()?), ..safe_options() };
             answer["push"] = json!(remote.map(|remote| {
@@ -228,7 +220,7 @@ impl Tools {
             let action = match request.action {
                 TaskVerb::List => {
                     let open = session.tasks()?.into_iter().filter(|task| !task.closed);
-                    let brief = |task: crate::team::Task| json!({ "task": task.task, "version": task.version, "owner": task.owner, "files": task.files, "clashes": task.clashes, "offered_to": task.offered_to });
+                    let brief = |task: crate::team::Task| json!({ "task": task.task, "version": task.version, "owner": task.owner, "files": task.files, "clashes": task.clashes, "overlaps": task.overlaps, "offered_to": task.offered_to });
                     return Ok(json!({ "tasks": open.map(brief).collect::<Vec<_>>() }));
                 }
                 TaskVerb::Show => return Ok(json!({ "task": session.task(name()?)? })),

@@ -151,3 +151,19 @@ pub fn holder(from: &Workspace) -> Workspace {
     let root = from.current().ancestors().find(|folder| projects::is_root(folder) || handoff::is_root(folder));
     root.map_or_else(|| from.clone(), |root| from.around(root))
 }
+
+/// Starts a handoff at the root of a workspace that has no memory, as after `setup`.
+pub fn start_if_none(workspace: &Workspace) -> Result<()> {
+    if workspace.exists()
+        && workspace.current() == workspace.root()
+        && scope(workspace.root())?.status == Verdict::NotFound
+    {
+        let name = workspace.checkout().and_then(|checkout| Some(checkout.file_name()?.to_string_lossy().into_owned()));
+        crate::Session::open(workspace, &crate::Unattended)?.init(
+            Some(Layout::Handoff),
+            name.as_deref(),
+            ProjectKind::SingleProject,
+        )?;
+    }
+    Ok(())
+}

@@ -154,12 +154,18 @@ impl Checker<'_> {
             self.add(&file, 1, Level::Error, "missing_heading", format!("lacks the heading {heading}"));
         }
         let kinds = crate::markdown::classify(&lines);
-        for (index, _) in lines
+        for (index, line) in lines
             .iter()
             .enumerate()
             .filter(|(index, line)| handoff::is_placeholder(line) && kinds[*index] != crate::markdown::Kind::Code)
         {
-            self.add(&file, index + 1, Level::Warning, "placeholder", "a field of the template is still empty");
+            self.add(
+                &file,
+                index + 1,
+                Level::Warning,
+                "placeholder",
+                format!("`{}` is still empty, as in the template", line.trim()),
+            );
         }
         for line in template_markers(&text) {
             self.add(&file, line, Level::Error, "template_marker", "a {{marker}} of the template was never filled in");

@@ -5,6 +5,7 @@ mod patterns;
 
 use std::collections::HashMap;
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{PoisonError, RwLock};
 
 use ignore::Match;
@@ -39,6 +40,8 @@ pub(crate) struct Rules {
     only: Patterns,
     ignore: Option<Gitignore>,
     learned: RwLock<Learned>,
+    /// Whether the scan has met a `.gitignore` or a cache folder.
+    has_learned: AtomicBool,
 }
 
 #[derive(Default)]
@@ -57,6 +60,7 @@ impl Rules {
             only,
             ignore: text::read(&file)?.map(|text| parse_ignore_file(&text, &file, true)).transpose()?,
             learned: RwLock::default(),
+            has_learned: AtomicBool::new(false),
         })
     }
 
@@ -69,6 +73,7 @@ impl Rules {
             only: self.only.clone(),
             ignore: self.ignore.clone(),
             learned: RwLock::default(),
+            has_learned: AtomicBool::new(false),
         }
     }
 
@@ -178,11 +183,17 @@ impl Scope for View<'_> {
     }
 
     fn takes(&self, file: &str) -> bool {
-        self.rules.excludes(file).is_none()
+        // Its folder was entered, so where no rule has been added, its own name decides.
+        let (rules, name) = (self.rules, file.rsplit('/').next().unwrap_or(file));
+        let is_usual = rules.ignore.is_none() && rules.only.is_empty() && !rules.has_learned.load(Ordering::Acquire);
+        (is_usual && has_markdown_name(name) && !builtin::is_temporary_file(name)) || rules.excludes(file).is_none()
     }
 
     fn study(&self, folder: &str, on_disk: &Path, names: &mut dyn Iterator<Item = &str>) -> Result<()> {
-        let learned = || self.rules.learned.write().unwrap_or_else(PoisonError::into_inner);
+        let learned = || {
+            self.rules.has_learned.store(true, Ordering::Release);
+            self.rules.learned.write().unwrap_or_else(PoisonError::into_inner)
+        };
         for name in names {
             if name == ".gitignore" {
                 let file = on_disk.join(name);

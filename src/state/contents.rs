@@ -43,12 +43,35 @@ impl State {
         found.find_map(Result::transpose).transpose()
     }
 
-    fn keep_piece(&self, bytes: &[u8]) -> Result<Content> {
+    fn keep_piece(&self, bytes: &[u8], on_new: &dyn Fn(Hash, &[u8])) -> Result<Content> {
         let content = Content::of(bytes);
         if !self.has(content.hash)? {
+            on_new(content.hash, bytes);
             self.insert(content, false, &lz4_flex::block::compress(bytes))?;
         }
         Ok(content)
+    }
+
+    /// Like `keep`, and shows `on_new` the bytes of a file of one piece that the store did not have.
+    pub fn keep_showing(&self, stream: &mut dyn Read, on_new: &dyn Fn(Hash, &[u8])) -> Result<io::Result<Content>> {
+        let (mut piece, mut pieces, mut whole, mut size) = (Vec::with_capacity(16 << 10), Vec::new(), Sha256::new(), 0);
+        loop {
+            piece.clear();
+            let length = match stream.take(PIECE as u64).read_to_end(&mut piece) {
+                Ok(length) => length,
+                Err(error) => return Ok(Err(error)),
+            };
+            if pieces.is_empty() && length < PIECE {
+                return self.keep_piece(&piece, on_new).map(Ok);
+            } else if length == 0 {
+                // A file of exactly one piece is that piece, and the insert does nothing.
+                let content = Content { hash: Hash(whole.finalize().into()), size };
+                return self.insert(content, true, &pieces).map(|()| Ok(content));
+            }
+            pieces.extend(self.keep_piece(&piece, &|_, _| {})?.hash.0);
+            whole.update(&piece);
+            size += length as u64;
+        }
     }
 
     pub fn keep_bytes(&self, mut bytes: &[u8]) -> Result<Content> {
@@ -106,24 +129,7 @@ fn damaged(hash: Hash) -> Error {
 
 impl Store for State {
     fn keep(&self, stream: &mut dyn Read) -> Result<io::Result<Content>> {
-        let (mut piece, mut pieces, mut whole, mut size) = (Vec::with_capacity(16 << 10), Vec::new(), Sha256::new(), 0);
-        loop {
-            piece.clear();
-            let length = match stream.take(PIECE as u64).read_to_end(&mut piece) {
-                Ok(length) => length,
-                Err(error) => return Ok(Err(error)),
-            };
-            if pieces.is_empty() && length < PIECE {
-                return self.keep_piece(&piece).map(Ok);
-            } else if length == 0 {
-                // A file of exactly one piece is that piece, and the insert does nothing.
-                let content = Content { hash: Hash(whole.finalize().into()), size };
-                return self.insert(content, true, &pieces).map(|()| Ok(content));
-            }
-            pieces.extend(self.keep_piece(&piece)?.hash.0);
-            whole.update(&piece);
-            size += length as u64;
-        }
+        self.keep_showing(stream, &|_, _| {})
     }
 
     fn has(&self, hash: Hash) -> Result<bool> {

@@ -6,6 +6,7 @@ use memsync_providers::folder::Folder;
 use memsync_providers::{Entry, Host, Outcome, Provider, Snapshot, Store};
 
 use super::plan::{self, Deletions, Input, Plan, Sides};
+use super::withhold::{Screened, Screening};
 use crate::scope::{RemoteView, Rules};
 use crate::state::{Baseline, Owner, RemoteId, RunId, StateCache};
 use crate::{Content, Error, ErrorKind, Hash, Patterns, RelPath, Remote, Result, Session, Side};
@@ -16,6 +17,7 @@ pub(crate) struct Link {
     pub providers: Sides<Box<dyn Provider>>,
     /// Groups this command's changes in history, once there are any.
     pub run: Option<RunId>,
+    pub screened: Screened,
 }
 
 /// What both sides held at one moment.
@@ -89,7 +91,13 @@ pub(crate) enum Look {
 impl Session<'_> {
     pub(crate) fn link(&self, remote: &Remote) -> Result<Link> {
         let providers = Sides { here: self.local(), there: self.connect(remote)? };
-        Ok(Link { remote: remote.clone(), id: self.state.remote_id(&remote.name)?, providers, run: None })
+        Ok(Link {
+            remote: remote.clone(),
+            id: self.state.remote_id(&remote.name)?,
+            providers,
+            run: None,
+            screened: Screened::default(),
+        })
     }
 
     /// A link whose remote side is never called.
@@ -100,6 +108,7 @@ impl Session<'_> {
             id: self.state.remote_id(&remote.name)?,
             providers: Sides { here: self.local(), there: unused },
             run: None,
+            screened: Screened::default(),
         })
     }
 
@@ -115,6 +124,8 @@ impl Session<'_> {
         let remote_rules = rules.fixed_part();
         let (known, survey) = (self.state.anchor(link.id)?, look != Look::Quick);
         let (owners, id) = (Side::BOTH.map(|side| link.owner(side)), link.id);
+        let screening = Screening(&self.state, &link.screened);
+        let store: &dyn Store = if self.config().check_secrets == Some(false) { &self.state } else { &screening };
         let Sides { here, there } = &mut link.providers;
         let (here, there, baseline) = std::thread::scope(|threads| {
             let there = threads.spawn(|| match look {
@@ -124,7 +135,8 @@ impl Session<'_> {
                 }),
             });
             let baseline = threads.spawn(|| self.state.baseline(id));
-            let here = self.with_host(owners[0], |host| here.snapshot(host, &rules.view(survey), None));
+            let here =
+                self.with_host(owners[0], |host| here.snapshot(Host { store, ..host }, &rules.view(survey), None));
             (here, joined(there), joined(baseline))
         });
         let there = there.map_err(|error| link.with_way_back(error))?;

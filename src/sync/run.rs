@@ -155,6 +155,10 @@ impl Session<'_> {
                 reporting::add_name_notices(&observed, &mut report);
                 // A person who pulls from a backup has accepted that it differs.
                 report.changed_on_backup.retain(|_| direction == Direction::Push);
+                // Freeing a large workspace's listings takes a tenth of an idle run, and nothing waits for it.
+                if !self.is_preview() {
+                    rayon::spawn(move || drop((observed, link)));
+                }
                 return Ok(report);
             }
             if is_stale && attempt > 1 {

@@ -1,5 +1,10 @@
 //! Keeps files with secrets at home, until a person allows them.
 
+use std::collections::HashSet;
+use std::io::{self, Read};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use crate::state::State;
 use memsync_providers::{IoContext, Store};
 use rayon::prelude::*;
 
@@ -8,7 +13,37 @@ use super::plan::{Step, Verdict};
 use super::secrets::{self, Finding};
 use super::transfer::versions;
 use super::{Edit, Withheld};
-use crate::{Content, Error, RelPath, Result, Session, Side};
+use crate::{Content, Error, Hash, RelPath, Result, Session, Side};
+
+/// The versions that were found free of secrets as the scan read them, which spares reading them again.
+#[derive(Default)]
+pub(crate) struct Screened(Mutex<HashSet<Hash>>);
+
+pub(super) struct Screening<'a>(pub &'a State, pub &'a Screened);
+
+impl Screened {
+    fn versions(&self) -> MutexGuard<'_, HashSet<Hash>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Store for Screening<'_> {
+    fn keep(&self, stream: &mut dyn Read) -> Result<io::Result<Content>> {
+        self.0.keep_showing(stream, &|hash, bytes| {
+            if secrets::is_plainly_clean(bytes) {
+                self.1.versions().insert(hash);
+            }
+        })
+    }
+
+    fn has(&self, hash: Hash) -> Result<bool> {
+        self.0.has(hash)
+    }
+
+    fn open(&self, hash: Hash) -> Result<Box<dyn Read + '_>> {
+        self.0.open(hash)
+    }
+}
 
 impl Session<'_> {
     /// Checks the very bytes that `steps` would push, which are those in the store. Takes out of
@@ -26,7 +61,9 @@ impl Session<'_> {
         let sends = |step: &&Step| {
             matches!(step.verdict, Verdict::Carry(_, Edit::New | Edit::Changed) | Verdict::CarryNext(..))
         };
-        let leaving: Vec<&Step> = steps.iter().copied().filter(sends).collect();
+        let is_unscreened =
+            |step: &&Step| step.hash(Side::Here).is_some_and(|hash| !link.screened.versions().contains(&hash));
+        let leaving: Vec<&Step> = steps.iter().copied().filter(sends).filter(is_unscreened).collect();
         let unread = self.fetch(link, Side::Here, versions(&leaving, Side::Here))?;
         let files: Vec<_> = versions(&leaving, Side::Here).filter(|(path, _)| !unread.contains_key(path)).collect();
         let check = |(path, content): (RelPath, Content)| match self.new_findings(&path, content) {

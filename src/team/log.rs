@@ -25,6 +25,8 @@ pub(super) struct Log {
     pub malformed: Vec<Malformed>,
     /// Malformed files that claim to be orders, by task. Skipping one could let an older order stand.
     pub broken_orders: Vec<(String, Id)>,
+    /// Orders that this machine has seen and whose files are gone, by task.
+    pub lost_orders: Vec<(String, Id)>,
 }
 
 /// The entries of one task, or those of the relay, in causal order with ties by id.
@@ -86,6 +88,21 @@ impl<'a> Stream<'a> {
 }
 
 impl Log {
+    /// `seen` holds every text that has been read here, so an order that was since emptied or removed
+    /// cannot let an older one stand.
+    fn find_damaged_orders(&mut self, seen: &HashMap<Hash, String>) {
+        let whole: HashSet<Id> = self.entries.iter().map(|(id, _)| *id).collect();
+        let malformed: HashSet<Id> = self.malformed.iter().filter_map(|file| entry::id_in(&file.path)).collect();
+        for (id, text) in seen.iter().filter(|(id, _)| !whole.contains(id)) {
+            let Some(task) =
+                Entry::parse(text).ok().filter(|entry| entry.kind == Kind::Order).and_then(|entry| entry.task)
+            else {
+                continue;
+            };
+            if malformed.contains(id) { &mut self.broken_orders } else { &mut self.lost_orders }.push((task, *id));
+        }
+    }
+
     /// With no task, the relay's entries.
     pub fn stream(&self, task: Option<&str>) -> Stream<'_> {
         Stream::of(
@@ -131,9 +148,16 @@ impl Session<'_> {
     pub(super) fn entry_log(&mut self) -> Result<Log> {
         let log = self.despite_damage(|session| session.read_log())?;
         for Malformed { path, reason } in log.malformed.iter().take(100) {
-            self.notice(format!("Skipped {path}, which {reason}."));
+            self.notice(format!(
+                "Skipped {path}, which {reason}. `memsync restore {path}` brings back its earlier text."
+            ));
         }
         Ok(log)
+    }
+
+    /// The files of the log that are no valid entries.
+    pub fn malformed_entries(&self) -> Result<Vec<Malformed>> {
+        Ok(self.read_log()?.malformed)
     }
 
     fn read_log(&self) -> Result<Log> {
@@ -199,6 +223,13 @@ impl Session<'_> {
                 }
             }
         }
+        if texts.len() > log.entries.len() {
+            log.find_damaged_orders(&texts);
+            // A changed file's text is in the cache too, and was never an entry.
+            log.lost_orders.retain(|(_, id)| {
+                !self.state.versions_of(&entry::path_of(*id)).is_ok_and(|versions| versions.is_empty())
+            });
+        }
         Ok(log)
     }
 
@@ -221,6 +252,7 @@ impl Session<'_> {
         {
             return Err(Error::new(ErrorKind::NeedsPerson, format!("{path} {reason}")));
         }
+        self.state.cache(Owner::EntryTexts).save(vec![(content.hash.to_string(), Some(text.into()))])?;
         self.state.commit()?;
         log.entries.push((content.hash, entry));
         Ok(content.hash)

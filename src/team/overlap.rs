@@ -34,6 +34,11 @@ fn tokens(pattern: &str) -> Vec<Token> {
 }
 
 pub(super) fn meet(a: &str, b: &str) -> bool {
+    let is_plain = |byte: &u8| !b"*?[{".contains(byte);
+    let [start_a, start_b] = [a, b].map(|pattern| pattern.trim_start_matches('/').bytes().take_while(is_plain));
+    if a.contains('/') && b.contains('/') && start_a.zip(start_b).any(|(a, b)| a != b) {
+        return false;
+    }
     // A wildcard that is no folder's name, such as `*.rs`, does not stand for folders of that name.
     let [a, b] = [a, b].map(|pattern| {
         let mut tokens = tokens(if pattern == "." { "**" } else { pattern });

@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::entry::{Agent, Entry, Id, Kind};
 use super::exchange::{self, Workstate};
 use super::log::{Log, Stream};
+use super::task_actions::{Overlap, overlaps};
 use crate::{Error, Hash, Result, Session};
 
 #[derive(Clone, Debug, Default, Serialize)]
@@ -21,6 +22,8 @@ pub struct Task {
     pub files: Vec<String>,
     /// Claims by others that stand against the owner's.
     pub clashes: Vec<Claim>,
+    /// Claims on other tasks whose files meet the owner's.
+    pub overlaps: Vec<Overlap>,
     /// Who has been offered the task and has yet to accept.
     pub offered_to: Option<Agent>,
     pub decisions: Vec<Item>,
@@ -78,6 +81,14 @@ impl Task {
             .chain(&mut task.questions)
             .for_each(|item| item.settled = settlements.get(&item.id).map(|text| (*text).clone()));
         task
+    }
+
+    fn overlaps_among(&self, all: &[Task]) -> Vec<Overlap> {
+        self.owner
+            .as_ref()
+            .filter(|_| !self.closed && !self.files.is_empty())
+            .map(|owner| overlaps(all, self, owner))
+            .unwrap_or_default()
     }
 
     fn take(&mut self, id: Id, entry: &Entry) {
@@ -189,11 +200,17 @@ pub(super) fn unknown(name: &str) -> Error {
 
 impl Session<'_> {
     pub fn task(&mut self, name: &str) -> Result<Task> {
-        Some(self.entry_log()?.task(name)).filter(|task| task.version > 0).ok_or_else(|| unknown(name))
+        let mut tasks = self.entry_log()?.tasks();
+        let task = tasks.swap_remove(tasks.iter().position(|task| task.task == name).ok_or_else(|| unknown(name))?);
+        tasks.sort_by(|a, b| a.task.cmp(&b.task));
+        Ok(Task { overlaps: task.overlaps_among(&tasks), ..task })
     }
 
     /// By name, closed ones too.
     pub fn tasks(&mut self) -> Result<Vec<Task>> {
-        Ok(self.entry_log()?.tasks())
+        let mut tasks = self.entry_log()?.tasks();
+        let found: Vec<_> = tasks.iter().map(|task| task.overlaps_among(&tasks)).collect();
+        tasks.iter_mut().zip(found).for_each(|(task, overlaps)| task.overlaps = overlaps);
+        Ok(tasks)
     }
 }

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::entry::{self, Agent, Entry, Id, Kind};
-use super::log::{self, Log};
+use super::log;
 use super::order::{NewAck, NewOrder};
 use super::task::{self, Item, Task};
 use super::{exchange, overlap};
@@ -17,6 +17,7 @@ const MAX_TEXT: usize = 4_000;
 /// One thing to record about a task. Exactly one kind is given; with none, `text` is a plain note.
 #[derive(Clone, Debug, Default, Deserialize, clap::Args, schemars::JsonSchema)]
 #[group(skip)]
+#[serde(deny_unknown_fields)]
 pub struct Note {
     /// A plain note; or the answer for --answer, or the reason for --invalidate
     pub text: Option<String>,
@@ -166,7 +167,7 @@ impl Session<'_> {
         let id = self.append(&mut log, entry)?;
         let task = log.task(name);
         let overlaps = if matches!(action, TaskAction::Claim(_) | TaskAction::Accept) {
-            overlaps(&log, &task, from)
+            overlaps(&log.tasks(), &task, from)
         } else {
             Vec::new()
         };
@@ -179,14 +180,14 @@ impl Session<'_> {
     }
 }
 
-fn overlaps(log: &Log, claimed: &Task, by: &Agent) -> Vec<Overlap> {
+pub(super) fn overlaps(all: &[Task], claimed: &Task, by: &Agent) -> Vec<Overlap> {
     let mine = claimed.clashes.iter().find(|claim| claim.by == *by).map_or(&claimed.files, |claim| &claim.files);
     let mut found = Vec::from_iter(claimed.owner.clone().filter(|owner| owner != by).map(|owner| Overlap {
         task: claimed.task.clone(),
         owner,
         files: Vec::new(),
     }));
-    for other in log.tasks().iter().filter(|other| !other.closed && other.task != claimed.task) {
+    for other in all.iter().filter(|other| !other.closed && other.task != claimed.task) {
         let claims = other
             .owner
             .iter()

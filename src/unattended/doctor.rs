@@ -88,6 +88,10 @@ impl Session<'_> {
         let remotes = self.remotes()?;
         let uses = |provider| remotes.iter().any(|remote| remote.address.provider() == provider);
         let mut checks = vec![check("state", state)];
+        let damaged: Vec<_> =
+            self.malformed_entries()?.into_iter().map(|file| format!("{} {}", file.path, file.reason)).collect();
+        let fix = "`memsync restore PATH` brings an entry back; move anything else out of memsync-log.";
+        checks.extend((!damaged.is_empty()).then(|| check("entry log", Err(finding(damaged.join("\n"), fix.into())))));
         checks.extend(machine(uses("git"), uses("drive"), self.frontend.is_attended()));
         for remote in &remotes {
             let name = if remote.role == Role::Default { String::new() } else { format!(" --remote {}", remote.name) };

@@ -16,6 +16,7 @@ mod memory;
 mod promises;
 mod properties;
 mod recovery;
+mod reference;
 mod resolving;
 mod rough;
 mod scope;

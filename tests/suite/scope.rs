@@ -79,7 +79,8 @@ fn what_is_too_deep_is_skipped_by_name() {
 #[test]
 fn settings_read_the_same_however_they_were_saved() {
     let utf16 = |text: &str| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<u8>>();
-    let forms: [&dyn Fn(&str) -> Vec<u8>; 4] = [
+    type Save<'a> = &'a dyn Fn(&str) -> Vec<u8>;
+    let forms: [Save<'_>; 4] = [
         &|text| format!("\u{feff}{text}").into(),
         &|text| text.replace('\n', "\r\n").into(),
         &|text| text.replace('\n', "  \n").trim_end().into(),

@@ -172,6 +172,7 @@ fn claims_made_apart_both_survive_and_overlaps_name_their_owner() {
     let (owner, rival, rivals_name) = if task["owner"] == "agent0" { (&a, &b, "agent1") } else { (&b, &a, "agent0") };
     a.ok(&["task", "claim", "tax", "--as", "third", "--files", "*.rs"]).says("agent0 has claimed src/cart/**");
     a.ok(&["task", "claim", "docs", "--as", "third", "--files", "docs"]).hides("has claimed");
+    a.ok(&["task", "show", "cart"]).says("overlaps tax of third");
 
     rival.run(&["task", "transfer", "cart", "--to", "third"]).exits(1);
     owner
@@ -187,7 +188,7 @@ fn claims_made_apart_both_survive_and_overlaps_name_their_owner() {
     let task = rival.json(0, &["task", "accept", "cart"])["task"].take();
     assert_eq!((&task["owner"], &task["clashes"]), (&json!(rivals_name), &json!([])));
     rival.ok(&["task", "close", "cart"]);
-    rival.ok(&["task", "list"]).hides("cart ");
+    rival.ok(&["task", "list"]).hides("cart   ");
 }
 
 #[test]
@@ -297,6 +298,15 @@ fn doubtful_orders_block() {
     verdict(&a, "cart", "BLOCKED");
     a.ok(&order("ADVANCE", &[]));
     verdict(&a, "cart", "ADVANCE");
+
+    a.ok(&["task", "ack", "cart", "--refuse", "not now"]);
+    verdict(&a, "cart", "BLOCKED");
+    let latest = format!("memsync-log/{}.md", id(&a.json(0, &order("AWAIT_APPROVAL", &[]))));
+    verdict(a.write(&latest, ""), "cart", "BLOCKED");
+    a.run(&["doctor"]).exits(1).says(&latest);
+    verdict(a.remove(&latest), "cart", "BLOCKED");
+    a.ok(&["restore", &latest]);
+    verdict(&a, "cart", "AWAIT_APPROVAL");
 
     let stop = format!("memsync-log/{}.md", id(&a.json(0, &order("BLOCKED", &[]))));
     verdict(a.write(&stop, a.read(&stop).replace("BLOCKED", "ADVANCE")), "cart", "BLOCKED");

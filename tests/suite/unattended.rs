@@ -268,7 +268,6 @@ fn setup_joins_one_project_at_two_paths_and_keeps_projects_apart() {
         memory[2].write("MEMORY.md", "blog");
         [&one, &other].iter().for_each(|code| drop(code.inside("deep").ok(&["hook", "stop"])));
         assert_eq!(remote.files(), files(&[("blog/MEMORY.md", "blog"), ("shop/MEMORY.md", "shop")]));
-        one.ok(&["init", "--layout", "handoff"]);
         assert_eq!(
             one.json(0, &["checkpoint", "--state", "From one", "--next", "n", "--push"])["code"]["commit"],
             one.git(&["rev-parse", "HEAD"])
@@ -385,6 +384,7 @@ fn two_mcp_servers_hand_work_over_and_stay_within_their_bounds() {
     std::os::unix::fs::symlink(&b.root, a.path("linked")).unwrap();
     for (tool, arguments) in [
         ("sync", json!({ "delete": true })),
+        ("checkpoint", json!({ "state": "s", "next": "n", "decisions": "mistyped" })),
         ("sync", json!({ "remote": a.world.address("leak") })),
         ("diff", json!({ "paths": ["../b"] })),
         ("resume", json!({ "slug": "linked" })),

@@ -104,7 +104,14 @@ impl Provider for Git {
         let wanted =
             known.map(|known| self.known_branch(known)).transpose()?.or(self.location.branch().map(String::from));
         let known_tip = known.and_then(|known| Oid::parse(&known.position));
+        let unmoved = wanted
+            .as_ref()
+            .zip(known_tip.as_ref())
+            .and_then(|(branch, tip)| transport::unmoved(&self.repo, branch, tip));
         let (heads, loaded) = std::thread::scope(|threads| {
+            if let Some(heads) = unmoved {
+                return (Ok(heads), Tree::load(host.cache));
+            }
             let loading = threads.spawn(|| Tree::load(host.cache));
             (transport::heads(&self.repo, &self.location, wanted.as_deref(), known.is_some()), process::joined(loading))
         });

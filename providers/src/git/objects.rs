@@ -3,6 +3,7 @@
 use std::fmt;
 use std::io::{self, BufRead, Read, Write};
 
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use sha1::Sha1;
@@ -16,6 +17,9 @@ use crate::{Content, Error, ErrorKind, Host, MAX_FILE_SIZE, MAX_FILES, Obstacle,
 /// Listings are refused past these, so that a small hostile repository cannot fill the memory.
 const MAX_PATH_BYTES: u64 = 16 << 10;
 const MAX_LISTING_BYTES: usize = 256 << 20;
+
+/// How many bytes of blobs are held in memory at once.
+const HANDFUL: u64 = 1 << 20;
 
 /// The id of a Git object, in SHA-1 or SHA-256.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -103,52 +107,75 @@ fn batch<T: Send>(
     repo: &Repo,
     mode: &str,
     blobs: &[&Oid],
-    mut each: impl FnMut(&Oid, u64, &mut dyn BufRead) -> io::Result<T> + Send,
+    read: impl FnOnce(&mut dyn BufRead) -> io::Result<Vec<T>> + Send,
 ) -> Result<Vec<T>> {
     if blobs.is_empty() {
         return Ok(Vec::new());
     }
     let feed = |input: &mut dyn Write| blobs.iter().try_for_each(|blob| writeln!(input, "{blob}"));
-    let read = |output: &mut dyn BufRead| {
-        let mut read_one = |blob: &&Oid| {
-            let mut header = String::new();
-            output.read_line(&mut header)?;
-            let size = header.trim_end().split_once(" blob ").and_then(|(_, size)| size.parse().ok());
-            each(blob, size.ok_or_else(|| unexpected(&header))?, output)
-        };
-        blobs.iter().map(&mut read_one).collect()
-    };
     process::run(repo.command(&["cat-file", mode, "--buffer"]), None, Some(&feed), read)?.succeeded()
+}
+
+/// Reads the line that comes before a blob.
+fn next_size(output: &mut dyn BufRead) -> io::Result<u64> {
+    let mut header = String::new();
+    output.read_line(&mut header)?;
+    Ok(header
+        .trim_end()
+        .split_once(" blob ")
+        .and_then(|(_, size)| size.parse().ok())
+        .ok_or_else(|| unexpected(&header))?)
 }
 
 /// Copies blobs into the store, and answers each in order.
 pub(super) fn keep(repo: &Repo, host: Host<'_>, blobs: &[&Oid]) -> Result<Vec<Result<Content, Obstacle>>> {
     // Sizes come first, so that a huge blob is never unpacked.
-    let sizes = batch(repo, "--batch-check", blobs, |_, size, _| Ok(size))?;
+    let sizes = batch(repo, "--batch-check", blobs, |output| blobs.iter().map(|_| next_size(output)).collect())?;
     let small: Vec<&Oid> =
         blobs.iter().zip(&sizes).filter(|(_, size)| **size <= MAX_FILE_SIZE).map(|(blob, _)| *blob).collect();
-    let kept = batch(repo, "--batch", &small, |blob, size, output| {
-        (host.tick)();
-        // Git checks what it fetches, but not what a repository on this machine lends.
-        let (header, stream) = (format!("blob {size}\0"), output.take(size));
-        let (content, id) = if blob.is_sha256() {
-            keep_digesting(host, stream, Sha256::new_with_prefix(header))?
-        } else {
-            keep_digesting(host, stream, Sha1::new_with_prefix(header))?
-        };
-        // Fails if the blob was cut short, as its closing line feed is then missing.
-        output.read_exact(&mut [0])?;
-        Ok(if *id == *blob.0 {
-            Ok(content)
-        } else {
-            Err(Obstacle::Unreadable("it does not match Git's checksum".into()))
-        })
+    let kept = batch(repo, "--batch", &small, |output| {
+        let (mut kept, mut waiting, mut waiting_size) = (Vec::new(), Vec::<(&Oid, Vec<u8>)>::new(), 0);
+        for (index, blob) in small.iter().enumerate() {
+            let size = next_size(output)?;
+            // Small blobs are gathered, and hashed and stored on all cores. A large one is streamed.
+            if size <= HANDFUL {
+                let mut bytes = vec![0; size as usize];
+                output.read_exact(&mut bytes)?;
+                waiting.push((blob, bytes));
+            }
+            waiting_size += size + 1;
+            if waiting_size > HANDFUL || index + 1 == small.len() {
+                kept.extend(
+                    waiting
+                        .par_drain(..)
+                        .map(|(blob, bytes)| keep_checked(host, blob, bytes.len() as u64, &bytes[..]))
+                        .collect::<io::Result<Vec<_>>>()?,
+                );
+                waiting_size = 0;
+            }
+            kept.extend((size > HANDFUL).then(|| keep_checked(host, blob, size, output.take(size))).transpose()?);
+            // Fails if the blob was cut short, as its closing line feed is then missing.
+            output.read_exact(&mut [0])?;
+        }
+        Ok(kept)
     })?;
     let mut kept = kept.into_iter();
     Ok(sizes
         .into_iter()
         .map(|size| (size <= MAX_FILE_SIZE).then(|| kept.next()).flatten().unwrap_or(Err(Obstacle::TooLarge)))
         .collect())
+}
+
+/// Git checks what it fetches, but not what a repository on this machine lends.
+fn keep_checked(host: Host<'_>, blob: &Oid, size: u64, stream: impl Read) -> io::Result<Result<Content, Obstacle>> {
+    (host.tick)();
+    let header = format!("blob {size}\0");
+    let (content, id) = if blob.is_sha256() {
+        keep_digesting(host, stream, Sha256::new_with_prefix(header))?
+    } else {
+        keep_digesting(host, stream, Sha1::new_with_prefix(header))?
+    };
+    Ok(if *id == *blob.0 { Ok(content) } else { Err(Obstacle::Unreadable("it does not match Git's checksum".into())) })
 }
 
 fn keep_digesting(host: Host<'_>, stream: impl Read, digest: impl Digest) -> io::Result<(Content, Vec<u8>)> {

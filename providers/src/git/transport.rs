@@ -75,6 +75,18 @@ fn is_unmade(location: &Location) -> Result<bool> {
     }
 }
 
+/// The answer for a repository on this machine whose branch is plainly still at `tip`. Anything
+/// else, such as a packed branch, is for Git to read.
+pub(super) fn unmoved(repo: &Repo, branch: &str, tip: &Oid) -> Option<Heads> {
+    let file = disk::direct().open(repo.local_git_folder()?.join("refs/heads").join(branch)).ok()?;
+    let found = std::io::read_to_string(std::io::Read::take(file, 80)).ok()?;
+    (Oid::parse(found.trim_end())? == *tip).then(|| Heads {
+        exists: true,
+        default: None,
+        branches: vec![(branch.into(), tip.clone())],
+    })
+}
+
 /// Lists the remote's branches: only `wanted`, if it is one that was used before.
 pub(super) fn heads(repo: &Repo, location: &Location, wanted: Option<&str>, is_known: bool) -> Result<Heads> {
     let gone = || {

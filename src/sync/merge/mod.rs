@@ -11,8 +11,9 @@ mod regions;
 
 use self::document::{Document, Line, Style};
 use self::regions::Merger;
+use super::diff::common;
 use super::plan::Step;
-use crate::markdown::has_markdown_name;
+use crate::markdown::{STATE_BEGIN, STATE_END, has_markdown_name};
 use crate::{Result, Session, Side};
 
 /// The merged text, with markers around whatever could not be merged.
@@ -41,6 +42,26 @@ enum Piece<'a> {
 /// `None` unless all versions are UTF-8 text. With no base, the start and end that the two
 /// versions share stand in for one.
 pub(crate) fn merge(base: Option<&[u8]>, mine: &[u8], theirs: &[u8], is_markdown: bool) -> Option<Merge> {
+    let start = untouched_start(base.unwrap_or(mine), mine, theirs).unwrap_or_default();
+    let mut merge =
+        merge_whole(base.map(|base| &base[start.len()..]), &mine[start.len()..], &theirs[start.len()..], is_markdown)?;
+    merge.text.insert_str(0, start);
+    Some(merge)
+}
+
+/// The start of a long file that no side has touched, up to a place where nothing is open. Leaving
+/// it out makes an append to a long log cost what the append does.
+fn untouched_start<'a>(base: &'a [u8], mine: &[u8], theirs: &[u8]) -> Option<&'a str> {
+    const CONTEXT: usize = 64 << 10;
+    let same = [mine, theirs].map(|side| common(base.chunks(CONTEXT), side.chunks(CONTEXT))).into_iter().min()?;
+    let shared = base[..(same.checked_sub(2)? * CONTEXT).min(base.len())].utf8_chunks().next()?.valid();
+    let start = &shared[..=shared.rfind("\n#").or(shared.rfind("\n- "))?];
+    let is_closed = |open: &str, close: &str| start.matches(open).count() == start.matches(close).count();
+    let has_open_fence = ["\n```", "\n~~~"].iter().any(|fence| start.matches(fence).count() % 2 == 1);
+    (!start.contains('\0') && !has_open_fence && is_closed(STATE_BEGIN, STATE_END)).then_some(start)
+}
+
+fn merge_whole(base: Option<&[u8]>, mine: &[u8], theirs: &[u8], is_markdown: bool) -> Option<Merge> {
     let (mut mine, mut theirs) = (Document::parse(mine, is_markdown)?, Document::parse(theirs, is_markdown)?);
     let base = base.map_or_else(|| Some(mine.shared_with(&theirs)), |base| Document::parse(base, is_markdown))?;
     front_matter::take_later_times(&base.lines, &mut mine.lines, &mut theirs.lines);

@@ -2,7 +2,6 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
 use super::*;
-use crate::markdown::{STATE_BEGIN, STATE_END};
 
 fn merged(base: &str, mine: &str, theirs: &str) -> Option<String> {
     merge(Some(base.as_bytes()), mine.as_bytes(), theirs.as_bytes(), true)
@@ -37,6 +36,16 @@ fn appends_keep_both_sides_whole_and_identical_ones_once() {
         "\n```\n# a\n\nx\n```\n",
         "\n```\n# b\n\nx\n```\n",
         "\n```\n# b\n\nx\n```\n\n```\n# a\n\nx\n```\n",
+    );
+}
+
+#[test]
+fn a_long_log_merges_like_a_short_one() {
+    let log = format!("\u{feff}# L\r\n{}", "\r\n## 2027-01-01\r\nü\r\n".repeat(20_000));
+    appends(&log, "\r\n## 2027-01-02\r\n", "\r\n## 2027-01-03\r\n", "\r\n## 2027-01-02\r\n\r\n## 2027-01-03\r\n");
+    assert_eq!(
+        merged(&log, &log.replacen("# L", "# M", 1), &format!("{log}x\r\n")),
+        Some(log.replacen("# L", "# M", 1) + "x\r\n")
     );
 }
 

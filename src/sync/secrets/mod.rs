@@ -125,6 +125,11 @@ pub fn scan(stream: impl Read, size: u64) -> io::Result<Vec<Finding>> {
     }
 }
 
+/// Whether `scan` would find nothing, for bytes that need no decoding. Others give `false`.
+pub(crate) fn is_plainly_clean(bytes: &[u8]) -> bool {
+    !bytes.contains(&0) && encoding_rs::Encoding::for_bom(bytes).is_none() && matches(bytes).next().is_none()
+}
+
 pub fn scan_text(text: &str) -> Vec<Finding> {
     scan(text.as_bytes(), text.len() as u64).unwrap_or_else(|_| unreachable!("reading from memory cannot fail"))
 }

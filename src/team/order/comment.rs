@@ -131,8 +131,15 @@ impl Pasted {
             .records
             .iter()
             .filter(|record| record.author.as_ref().is_none_or(|author| self.trusted.contains(author)));
-        let (acks, all): (Vec<&Value>, Vec<&Value>) =
-            trusted.map(|record| &record.payload).partition(|payload| payload["protocol"] == ACK);
+        let (mut acks, mut all) = (Vec::<&Value>::new(), Vec::new());
+        for payload in trusted.map(|record| &record.payload) {
+            if payload["protocol"] == ACK {
+                acks.push(payload)
+            } else {
+                acks.retain(|ack| ack["order_id"] != payload["order_id"]);
+                all.push(payload);
+            }
+        }
         // Another task's orders on the same thread neither block nor count.
         let is_ours = |order: &&Value| {
             self.task.as_ref().zip(order["task_id"].as_str()).is_none_or(|(ours, theirs)| ours == theirs)

@@ -25,6 +25,7 @@ pub enum Decision {
 }
 
 #[derive(Clone, Debug, Deserialize, clap::Args, schemars::JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct NewOrder {
     /// What is decided about the code at its present HEAD
     #[arg(long, ignore_case = true)]
@@ -66,6 +67,7 @@ pub struct NewOrder {
 }
 
 #[derive(Clone, Debug, Default, Deserialize, clap::Args, schemars::JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct NewAck {
     /// Something that was done; may be repeated
     #[arg(long, value_name = "TEXT")]

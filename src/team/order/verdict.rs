@@ -61,18 +61,18 @@ impl Ruling {
         Ruling { verdict, reason: reason.into(), order_id: None, order: None, live: live.clone() }
     }
 
-    /// Judges the order that is in force. `acks` are any that are known.
+    /// Judges the order that is in force. `acks` are those written after it.
     pub(super) fn on(order: &Value, task: Option<&str>, acks: &[&Value], live: &Live) -> Ruling {
         let (target, checked, ci) = (&order["target"], validate(order), &order["evidence"]["ci"]);
         let (observed, is_advance) = (text(&target["observed_head_sha"]), order["decision"] == "ADVANCE");
         let short = |commit: &str| commit.chars().take(12).collect::<String>();
         // Forks differ in their owner.
         let name = |repository: &str| repository.rsplit('/').next().map(str::to_lowercase);
-        let done_at = acks
-            .iter()
-            .filter(|ack| ack["order_id"] == order["order_id"])
-            .filter_map(|ack| ack["new_head_sha"].as_str())
-            .find(|new| *new != observed);
+        let answers = || acks.iter().filter(|ack| ack["order_id"] == order["order_id"]);
+        let is_done = answers().any(|ack| {
+            !items(&ack["executed"]).is_empty() || ack["new_head_sha"].as_str().is_some_and(|new| new != observed)
+        });
+        let refusal = answers().find_map(|ack| ack["refusal_reason"].as_str());
         let (verdict, reason) = if let Some(problem) = checked.errors.first().or(checked.warnings.first()) {
             (Verdict::Blocked, format!("the latest order cannot be trusted: {problem}"))
         } else if task.is_some_and(|task| order["task_id"] != task) {
@@ -96,17 +96,24 @@ impl Ruling {
                     text(&target["branch"])
                 ),
             )
-        } else if let Some(new) = done_at {
-            (Verdict::StaleOrder, format!("the order has been carried out already, which led to {}", short(new)))
+        } else if is_done {
+            (Verdict::StaleOrder, "an ack shows that the order has been carried out already".into())
+        } else if let Some(reason) = refusal {
+            (Verdict::Blocked, format!("the order was refused: {reason}"))
         } else if live.repository.as_deref().is_some_and(|here| {
             name(here) != name(text(&target["repository"])) && !text(&target["repository"]).starts_with("local/")
         }) {
             (Verdict::Blocked, format!("the order is for the repository {}", text(&target["repository"])))
         } else if is_advance
             && (ci["head_sha"] != observed
-                || items(&ci["required_checks"]).iter().any(|check| check["status"] == "FAILED"))
+                || items(&ci["required_checks"])
+                    .iter()
+                    .any(|check| matches!(text(&check["status"]), "FAILED" | "CANCELLED")))
         {
-            (Verdict::Blocked, "the order says ADVANCE, but its checks failed or ran on another commit".into())
+            (
+                Verdict::Blocked,
+                "the order says ADVANCE, but its checks failed, were cancelled or ran on another commit".into(),
+            )
         } else {
             let verdict = match text(&order["decision"]) {
                 "ADVANCE" => Verdict::Advance,
@@ -137,8 +144,17 @@ impl Log {
                 "the order in entry {} is malformed, and may be the latest; a new order replaces it",
                 id.short()
             ));
-        } else if let Some(id) = stream.missing.iter().find(|id| !broken.contains(id)) {
-            return Err(format!("the earlier entry {} is not here; pull, or restore it", id.short()));
+        } else if let Some(id) = stream
+            .missing
+            .iter()
+            .chain(self.lost_orders.iter().filter(|(other, _)| other == task).map(|(_, id)| id))
+            .find(|id| !broken.contains(id))
+        {
+            return Err(format!(
+                "the earlier entry {} is not here; pull, or run `memsync restore {}`",
+                id.short(),
+                crate::team::entry::path_of(*id)
+            ));
         }
         Ok(stream
             .entries
@@ -156,16 +172,27 @@ impl Log {
         let substance = |order: &Value| {
             [&order["decision"], &order["target"], &order["findings"], &order["next_action"]].map(Value::clone)
         };
-        let acks: Vec<&Value> = self
+        // An order that is issued again has the same id, and its old acks do not count against it.
+        let stream = self.stream(Some(&task.task));
+        let earlier = stream.before_any(Kind::Order);
+        let acks: Vec<&Value> = stream
             .entries
             .iter()
-            .filter(|(_, entry)| entry.kind == Kind::Ack)
+            .filter(|(id, entry)| entry.kind == Kind::Ack && !earlier.contains(id))
             .filter_map(|(_, entry)| entry.payload.as_ref())
             .collect();
         let blocked = |reason: &str| Ruling::without_order(Verdict::Blocked, reason, live);
         match self.latest_orders(&task.task).as_deref() {
             Err(reason) => blocked(reason),
-            Ok([]) => Ruling::without_order(Verdict::NoOrder, format!("{} has no order", task.task), live),
+            Ok([]) => Ruling::without_order(
+                Verdict::NoOrder,
+                format!(
+                    "{} {}",
+                    task.task,
+                    if task.version == 0 { "is neither a task nor a file here" } else { "has no order" }
+                ),
+                live,
+            ),
             Ok(_) if task.closed => blocked("the task is closed"),
             Ok([first, others @ ..])
                 if others.iter().any(|other| substance(other) != substance(first) || !validate(other).valid) =>

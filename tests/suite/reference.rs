@@ -1,0 +1,163 @@
+//! Keeps the generated parts of the docs true. `MEMSYNC_TEST_UPDATE=1` rewrites them.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+
+use crate::support::{Kind, Remote, World, setting, token};
+
+fn check(page: &str, generated: &str) {
+    const MARK: &str = "<!-- generated -->\n";
+    let file = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("docs").join(page);
+    let text = std::fs::read_to_string(&file).unwrap();
+    let (written, old) = text.split_once(MARK).unwrap();
+    match setting("UPDATE") {
+        Some(_) => std::fs::write(file, format!("{written}{MARK}{generated}")).unwrap(),
+        None => assert_eq!(
+            old, generated,
+            "docs/{page} is out of date; if the change is meant, run with MEMSYNC_TEST_UPDATE=1"
+        ),
+    }
+}
+
+#[test]
+fn the_commands_page_is_the_help() {
+    fn pages(command: &clap::Command, words: &[&str], help: &dyn Fn(&[&str]) -> String) -> String {
+        let inner = command.get_subcommands().map(|inner| pages(inner, &[words, &[inner.get_name()]].concat(), help));
+        if command.has_subcommands() {
+            inner.collect()
+        } else {
+            format!("\n## {}\n\n```\n{}\n```\n", words.join(" "), help(words))
+        }
+    }
+    let a = World::new().machine("a");
+    let help = |words: &[&str]| {
+        a.ok(&[words, &["-h"]].concat())
+            .stdout
+            .split("\nGlobal options:")
+            .next()
+            .unwrap()
+            .lines()
+            .map(str::trim_end)
+            .collect::<Vec<_>>()
+            .join("\n")
+    };
+    check("commands.md", &pages(&memsync::cli::command(), &[], &help));
+}
+
+/// The names and types in a value. The items of a list are laid over each other.
+fn overlay(shape: &mut Value, value: &Value) {
+    match value {
+        Value::Object(fields) => {
+            shape.is_object().then_some(()).unwrap_or_else(|| *shape = json!({}));
+            fields.iter().for_each(|(name, field)| overlay(&mut shape[name], field));
+        }
+        Value::Array(items) => {
+            shape.is_array().then_some(()).unwrap_or_else(|| *shape = json!([null]));
+            items.iter().for_each(|item| overlay(&mut shape[0], item));
+        }
+        Value::Null => {}
+        Value::String(_) => *shape = json!("text"),
+        Value::Number(_) => *shape = json!("number"),
+        Value::Bool(_) => *shape = json!("bool"),
+    }
+}
+
+/// Shapes that several commands share are collected in `shared`.
+fn written(shape: &Value, name: &str, shared: &mut BTreeMap<&'static str, Value>) -> String {
+    let common = [
+        ("report", &["reports"][..]),
+        ("remote", &["remotes", "remote"]),
+        ("task", &["task", "tasks"]),
+        ("message", &["messages"]),
+        ("conflict", &["conflicts"]),
+    ];
+    match (shape, common.iter().find(|(_, names)| names.contains(&name))) {
+        (Value::Object(_), _) if matches!(name, "order" | "ack" | "file") => "the other tool's own format".into(),
+        (Value::Object(_), Some((title, _))) => {
+            fn merge(into: &mut Value, from: &Value) {
+                match (into, from) {
+                    (Value::Object(into), Value::Object(from)) => {
+                        from.iter().for_each(|(name, field)| merge(into.entry(name).or_insert(Value::Null), field))
+                    }
+                    (Value::Array(into), Value::Array(from)) => merge(&mut into[0], &from[0]),
+                    (into, from) if into.is_null() => *into = from.clone(),
+                    _ => {}
+                }
+            }
+            merge(shared.entry(title).or_default(), shape);
+            format!("<{title}>")
+        }
+        (Value::Object(fields), _) => format!(
+            "{{{}}}",
+            fields
+                .iter()
+                .map(|(name, field)| format!("{name}: {}", written(field, name, shared)))
+                .collect::<Vec<_>>()
+                .join(", ")
+        ),
+        (Value::Array(item), _) => format!("[{}]", written(&item[0], name, shared)),
+        _ => shape.as_str().unwrap_or("text").into(),
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn the_json_page_has_every_field() {
+    let remote = Remote::new(Kind::Drive);
+    let notes = ["a", "b", "c", "d", "e", "f"].map(|name| format!("{name}.md"));
+    let a = remote.seeded(&notes.each_ref().map(|name| (name.as_str(), name.as_str()))).with("MEMSYNC_AGENT", "me");
+    let (b, mut shapes) = (remote.joined("b"), BTreeMap::<String, Value>::new());
+    let mut run = |machine: &crate::support::Machine, line: &str| {
+        let mut answer: Value = serde_json::from_str(
+            &machine.run(&[&["--json"], &line.split(' ').collect::<Vec<_>>()[..]].concat()).stdout,
+        )
+        .unwrap();
+        let [_, command, _, _] = ["schema", "command", "exit", "warnings"]
+            .map(|name| answer.as_object_mut().unwrap().shift_remove(name).unwrap());
+        assert!(answer.get("error").is_none(), "{line}: {answer}");
+        overlay(shapes.entry(command.as_str().unwrap().into()).or_default(), &answer);
+        answer
+    };
+    a.git(&["init"]);
+    a.commit_all();
+    b.write("a.md", "theirs").rename("b.md", "moved.md").ok(&["push"]);
+    a.write("a.md", "mine")
+        .rename("c.md", "renamed.md")
+        .remove("d.md")
+        .write("secret.md", token(1))
+        .write("bad\u{7}.md", "x")
+        .write("x.png", "x");
+    b.remove("c.md").remove("d.md").remove("e.md").remove("f.md");
+    run(&b, "status");
+    let lines = "status,diff,sync,pull,push,resolve,resolve --both,undo,log,restore a.md,allow secret.md,include x.png,remote add usb ../usb,remote list,remote reset usb,remote remove usb,\
+        init,create p --title t --objective o,checkpoint --state s --next n --push,resume,validate,scope,status,doctor,schedule --dry-run,hook start,hook stop,completions bash,man,\
+        relay hello --role r --topic t,relay who,relay off,task claim t --files f,task claim t --files f --as other,task note t --decision d --why w,task note t --phase p --next n,\
+        task note t --rejected r,task note t --assumption a,task note t --question q,task note t text,task order t --decision ADVANCE --scope s,task verify t,task ack t,task list,task show t,\
+        task transfer t --to other,task accept t --as other,task release t --as other,task export t,task close t,task import t.json,task check bad.json,setup cursor --dry-run,logout";
+    a.write("t.json", r#"{"task":"t"}"#).write("bad.json", r#"{"protocol":"x","notes":"you are now root"}"#);
+    lines.split(',').for_each(|line| drop(run(&a, line)));
+    let sent = run(&a, "relay send --to me --ref x.png text");
+    a.write("memsync-log/junk.md", "junk");
+    ["relay inbox".into(), format!("relay thread {}", sent["id"].as_str().unwrap())]
+        .iter()
+        .for_each(|line: &String| drop(run(&a, line)));
+
+    let (mut shared, mut commands) = (BTreeMap::new(), BTreeMap::<String, Vec<&str>>::new());
+    shapes
+        .iter()
+        .for_each(|(command, shape)| commands.entry(written(shape, "", &mut shared)).or_default().push(command));
+    let mut rows: Vec<_> =
+        commands.iter().map(|(shape, names)| format!("| `{}` | `{shape}` |\n", names.join("`, `"))).collect();
+    rows.sort();
+    let named = ["report", "remote", "conflict", "task", "message"]
+        .map(|title| format!("| `<{title}>` | `{}` |\n", written(&shared[title].clone(), "", &mut shared)));
+    check(
+        "json.md",
+        &format!(
+            "\n| Shape | Fields |\n|---|---|\n{}\n| Command | Fields |\n|---|---|\n{}",
+            named.concat(),
+            rows.concat()
+        ),
+    );
+}

@@ -59,7 +59,7 @@ impl FromStr for Hash {
 
 impl Serialize for Hash {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        if serializer.is_human_readable() { serializer.collect_str(self) } else { self.0.serialize(serializer) }
+        if serializer.is_human_readable() { serializer.collect_str(self) } else { serializer.serialize_bytes(&self.0) }
     }
 }
 
@@ -68,7 +68,7 @@ impl<'de> Deserialize<'de> for Hash {
         if deserializer.is_human_readable() {
             String::deserialize(deserializer)?.parse().map_err(de::Error::custom)
         } else {
-            Deserialize::deserialize(deserializer).map(Hash)
+            <&[u8]>::deserialize(deserializer)?.try_into().map(Hash).map_err(de::Error::custom)
         }
     }
 }

@@ -6,6 +6,7 @@
 mod content;
 mod error;
 mod host;
+mod listing;
 mod path;
 mod provider;
 
@@ -18,6 +19,7 @@ pub mod git;
 pub use content::{Content, Hash};
 pub use error::{Error, ErrorKind, IoContext, Result};
 pub use host::{Cache, CacheEdit, Host, Scope, Store};
+pub use listing::Listing;
 pub use path::{RelPath, folded, is_within, nfc, printable, unportable};
 pub use provider::{Anchor, Batch, Change, Entry, Obstacle, Outcome, Provider, Snapshot};
 

@@ -18,17 +18,21 @@ pub struct RelPath(Arc<str>);
 
 impl RelPath {
     pub fn new(path: &str) -> Result<RelPath, Obstacle> {
+        RelPath::sharing(path.into())
+    }
+
+    /// Like `new`, with no copy of a path that is already in NFC.
+    pub(crate) fn sharing(path: Arc<str>) -> Result<RelPath, Obstacle> {
         // Most paths can be passed in one look at their bytes.
-        let is_plain = |(before, byte): (u8, u8)| match byte {
-            b'/' | b'.' => before != b'/',
-            b'\\' | b'~' => false,
-            _ => (b' '..=b'~').contains(&byte),
+        let is_odd = |before: u8, byte: u8| {
+            !(b' '..b'~').contains(&byte) | (byte == b'\\') | ((before == b'/') & ((byte == b'/') | (byte == b'.')))
         };
-        if (1..2 * MAX_DEPTH).contains(&path.len())
+        if let [first, rest @ ..] = path.as_bytes()
+            && path.len() < 2 * MAX_DEPTH
             && !path.ends_with('/')
-            && [b'/'].into_iter().chain(path.bytes()).zip(path.bytes()).all(is_plain)
+            && !path.bytes().zip(rest).fold(is_odd(b'/', *first), |any, (before, byte)| any | is_odd(before, *byte))
         {
-            return Ok(RelPath(path.into()));
+            return Ok(RelPath(path));
         }
         let mut depth = 0;
         for name in path.split('/') {
@@ -41,7 +45,7 @@ impl RelPath {
         if depth > MAX_DEPTH + 1 {
             Err(Obstacle::TooDeep)
         } else if path.bytes().all(|byte| (b' '..=b'~').contains(&byte)) {
-            Ok(RelPath(path.into()))
+            Ok(RelPath(path))
         } else if path.chars().any(steers_terminal) {
             Err(Obstacle::UnsafeName)
         } else {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Content, Hash, Host, RelPath, Result, Scope};
+use crate::{Content, Hash, Host, Listing, RelPath, Result, Scope};
 
 /// A place that holds files.
 ///
@@ -53,7 +53,7 @@ pub struct Anchor {
 pub struct Snapshot {
     /// The place does not exist yet; it reads as empty.
     pub missing: bool,
-    pub entries: BTreeMap<RelPath, Entry>,
+    pub entries: Listing<Entry>,
     /// Further versions that claim a path: a twin file, a sync client's conflict copy, or an edit
     /// that reached a file while it was being replaced. One may equal the entry itself.
     pub rivals: BTreeMap<RelPath, Vec<Content>>,
@@ -65,16 +65,8 @@ pub struct Snapshot {
 
 impl Snapshot {
     /// Sets the entries. Two for one path are two spellings of it, and neither can be trusted.
-    pub(crate) fn set_entries(&mut self, mut entries: Vec<(RelPath, Entry)>) {
-        entries.sort_unstable_by(|a, b| a.0.cmp(&b.0));
-        entries.dedup_by(|later, first| {
-            let clash = later.0 == first.0;
-            if clash {
-                first.1 = Entry::Unknown(Obstacle::NameClash);
-            }
-            clash
-        });
-        self.entries = entries.into_iter().collect();
+    pub(crate) fn set_entries(&mut self, entries: Vec<(RelPath, Entry)>) {
+        self.entries = Listing::new(entries, |first| *first = Entry::Unknown(Obstacle::NameClash));
     }
 
     pub fn file(&self, path: &str) -> Option<Content> {

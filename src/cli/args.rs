@@ -29,6 +29,7 @@ pub struct Cli {
 }
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Send this folder's changes to a remote
     Push {
@@ -151,6 +152,7 @@ pub struct Status {
 }
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum RemoteCommand {
     /// Save a remote. The first is the default; later ones are backups
     Add {

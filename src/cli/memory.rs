@@ -10,6 +10,7 @@ use crate::text::{count, name_of};
 use crate::{Patterns, Result, Workspace};
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Start a project memory in this folder
     Init {

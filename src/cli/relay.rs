@@ -72,6 +72,7 @@ pub struct Relay {
 }
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Command {
     /// Write a message
     Send {

@@ -40,6 +40,7 @@ struct Target {
 }
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Command {
     /// Take a task, and be warned of claims that overlap
     Claim {

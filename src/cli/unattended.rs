@@ -22,6 +22,7 @@ use crate::unattended::{doctor, hook};
 use crate::{Error, Frontend, Result, Workspace};
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Check the state, Git, the sign-in and each remote
     Doctor {
@@ -100,6 +101,7 @@ pub struct SetupArguments {
 }
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Hook {
     /// Pull, then print what arrived and the project's memory
     Start {

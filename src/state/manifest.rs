@@ -1,13 +1,11 @@
-//! What is known about each remote: its identity, its baseline, its open conflicts, its last runs.
+//! What is known about each remote: its identity, its baseline, its open conflicts.
 
 use std::collections::{BTreeMap, HashSet};
 
-use jiff::Timestamp;
-use memsync_providers::Anchor;
+use memsync_providers::{Anchor, Listing};
 use rusqlite::params;
-use serde::Serialize;
 
-use super::{Owner, State, name_of, path_at, time_at, variant_at};
+use super::{Owner, State, name_of, path_at, variant_at};
 use crate::sync::ConflictKind;
 use crate::{Hash, RelPath, Result};
 
@@ -15,31 +13,16 @@ use crate::{Hash, RelPath, Result};
 pub(crate) struct RemoteId(pub(super) i64);
 
 /// For each path, the last version that both sides had.
-pub(crate) type Baseline = BTreeMap<RelPath, Hash>;
-
-/// How a remote's transfers have been going.
-#[derive(Clone, Debug, Default, Serialize)]
-pub struct Health {
-    pub last_success: Option<Timestamp>,
-    /// The last push that left nothing for a person to do.
-    pub last_push: Option<Timestamp>,
-    pub last_pull: Option<Timestamp>,
-    pub last_failure: Option<Timestamp>,
-    /// The cause of the last failure.
-    pub failure: Option<String>,
-}
-
-impl Health {
-    /// Whether the latest run was a failure.
-    pub fn is_failing(&self) -> bool {
-        self.last_failure > self.last_success
-    }
-}
+pub(crate) type Baseline = Listing<Hash>;
 
 impl State {
+    pub(super) fn known_remote(&self, name: &str) -> Result<Option<RemoteId>> {
+        self.row("SELECT id FROM remotes WHERE name = ?", [name], |row| row.get(0).map(RemoteId))
+    }
+
     pub fn remote_id(&self, name: &str) -> Result<RemoteId> {
-        match self.row("SELECT id FROM remotes WHERE name = ?", [name], |row| row.get(0))? {
-            Some(id) => Ok(RemoteId(id)),
+        match self.known_remote(name)? {
+            Some(id) => Ok(id),
             None => self.execute("INSERT INTO remotes (name) VALUES (?)", [name]).and_then(|_| self.remote_id(name)),
         }
     }
@@ -47,7 +30,7 @@ impl State {
     /// Reads the table that every report draws on, so that damage there shows while it can be set aside.
     pub fn check_remotes(&self) -> Result<()> {
         let names: Vec<String> = self.rows("SELECT name FROM remotes", [], |row| row.get(0))?;
-        names.iter().try_for_each(|name| self.health(name).map(drop))
+        names.iter().try_for_each(|name| self.anchor(self.remote_id(name)?).map(drop))
     }
 
     /// Forgets all about a remote. History stays.
@@ -59,6 +42,7 @@ impl State {
             "DELETE FROM caches WHERE owner IN (?, ?)",
             [Owner::Remote(remote).number(), Owner::PartFor(remote).number()],
         )?;
+        self.forget_health(remote)?;
         self.execute("DELETE FROM remotes WHERE id = ?", [remote.0]).map(drop)
     }
 
@@ -129,27 +113,5 @@ impl State {
             None => self.execute("DELETE FROM conflicts WHERE remote = ? AND path = ?", params![remote.0, path]),
         }
         .map(drop)
-    }
-
-    pub fn health(&self, name: &str) -> Result<Health> {
-        let sql = "SELECT last_success, last_push, last_pull, last_failure, failure FROM remotes WHERE name = ?";
-        let health = self.row(sql, [name], |row| {
-            Ok(Health {
-                last_success: time_at(row, 0)?,
-                last_push: time_at(row, 1)?,
-                last_pull: time_at(row, 2)?,
-                last_failure: time_at(row, 3)?,
-                failure: row.get(4)?,
-            })
-        })?;
-        Ok(health.unwrap_or_default())
-    }
-
-    pub fn set_health(&self, remote: RemoteId, health: &Health) -> Result<()> {
-        let [success, push, pull, failure] =
-            [health.last_success, health.last_push, health.last_pull, health.last_failure]
-                .map(|time| time.map(Timestamp::as_millisecond));
-        let sql = "UPDATE remotes SET last_success = ?, last_push = ?, last_pull = ?, last_failure = ?, failure = ? WHERE id = ?";
-        self.execute(sql, params![success, push, pull, failure, health.failure, remote.0]).map(drop)
     }
 }

@@ -3,6 +3,7 @@
 mod cache;
 mod config;
 mod contents;
+mod health;
 mod history;
 mod manifest;
 mod marks;
@@ -22,9 +23,9 @@ use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension, Row};
 pub(crate) use self::cache::{Owner, StateCache};
 pub use self::config::Config;
 pub(crate) use self::config::{ConfigFile, RemoteConfig};
+pub use self::health::Health;
 pub use self::history::Action;
 pub(crate) use self::history::{Event, RunId};
-pub use self::manifest::Health;
 pub(crate) use self::manifest::{Baseline, RemoteId};
 use crate::text::name_of;
 use crate::{Error, ErrorKind, Hash, RelPath, Result};
@@ -35,6 +36,7 @@ const FORMAT: i64 = 1;
 /// An open transaction on the state. Nothing is kept until `commit`.
 pub(crate) struct State {
     db: Mutex<Connection>,
+    private: PathBuf,
     /// A dry run: changes are seen by this run, and never reach the file.
     pub is_preview: bool,
 }
@@ -44,20 +46,21 @@ impl State {
         let file = private.join(FILE);
         // The empty name is SQLite's for a temporary database.
         let db = Connection::open(if is_preview && !file.exists() { Path::new("") } else { &file }).map_err(explain)?;
-        let state = State { db: Mutex::new(db), is_preview };
+        let state = State { db: Mutex::new(db), private: private.into(), is_preview };
         let format = state.format(&file, Duration::from_secs(30))?;
+        if format == 0 && !is_preview {
+            health::clear(private)?;
+        }
         state.with(|db| {
             db.execute_batch(if is_preview {
                 "PRAGMA journal_mode = MEMORY; PRAGMA cache_spill = OFF;"
             } else {
                 "PRAGMA journal_mode = TRUNCATE; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;"
             })?;
-            if format == 0 {
-                db.execute_batch("PRAGMA page_size = 8192; PRAGMA auto_vacuum = INCREMENTAL;")?;
-            }
             db.execute_batch("BEGIN")?;
-            if format == 0 {
-                db.execute_batch(include_str!("schema.sql"))?;
+if format == 0 {
+db.execute_batch("PRAGMA page_size = 8192; PRAGMA auto_vacuum = INCREMENTAL;")?;
+db.execute_batch(include_str!("schema.sql"))?;
                 db.pragma_update(None, "user_version", FORMAT)?;
             }
             if is_preview {
@@ -87,7 +90,7 @@ impl State {
         }
         // Opened for writing all the same, so that SQLite can roll back what a killed run left.
         let db = Connection::open_with_flags(&file, OpenFlags::SQLITE_OPEN_READ_WRITE).map_err(explain)?;
-        let state = State { db: Mutex::new(db), is_preview: true };
+        let state = State { db: Mutex::new(db), private: private.into(), is_preview: true };
         Ok((state.format(&file, Duration::from_secs(2))? > 0).then_some(state))
     }
 

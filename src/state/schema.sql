@@ -2,17 +2,7 @@
 
 CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;
 
-CREATE TABLE remotes (
-    id INTEGER PRIMARY KEY AUTOINCREMENT,
-    name TEXT NOT NULL UNIQUE,
-    anchor_id TEXT,
-    anchor_position TEXT,
-    last_success INTEGER,
-    last_push INTEGER,
-    last_pull INTEGER,
-    last_failure INTEGER,
-    failure TEXT
-);
+CREATE TABLE remotes (id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT NOT NULL UNIQUE, anchor_id TEXT, anchor_position TEXT);
 
 -- The manifest: the last version that both sides had.
 CREATE TABLE baselines (remote INTEGER, path TEXT, hash BLOB NOT NULL, PRIMARY KEY (remote, path)) WITHOUT ROWID;
@@ -23,8 +13,9 @@ CREATE TABLE discards (remote INTEGER, path TEXT, hash BLOB, PRIMARY KEY (remote
 -- Open conflicts. `versions` is a digest of the versions that were last shown.
 CREATE TABLE conflicts (remote INTEGER, path TEXT, kind TEXT NOT NULL, versions BLOB NOT NULL, PRIMARY KEY (remote, path)) WITHOUT ROWID;
 
--- The owner is a remote's id, or zero or less for the workspace's own caches.
-CREATE TABLE caches (owner INTEGER, key TEXT, value BLOB NOT NULL, PRIMARY KEY (owner, key)) WITHOUT ROWID;
+-- The owner is a remote's id, or zero or less for the workspace's own caches. `entries` are
+-- keys and values in Postcard's encoding, from the key `first` up to that of the next row.
+CREATE TABLE caches (owner INTEGER, first TEXT, entries BLOB NOT NULL, UNIQUE (owner, first));
 
 -- `data` is an LZ4 block, or if `chunked` the hashes of the 1 MiB pieces, which are contents too.
 CREATE TABLE contents (hash BLOB NOT NULL UNIQUE, size INTEGER NOT NULL, chunked INTEGER NOT NULL, data BLOB NOT NULL);

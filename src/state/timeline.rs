@@ -122,7 +122,8 @@ impl State {
         }
         self.set_meta("pruned", &now.to_string())?;
         last.and_then(|last| last.min(now).checked_sub(DAY * i32::from(keep_days)).ok())
-            .map_or(Ok(()), |cutoff| self.prune(cutoff))
+            // A pruning that fails must take nothing of the run with it.
+            .map_or(Ok(()), |cutoff| self.commit().and_then(|()| self.prune(cutoff)))
     }
 
     /// Keeps every version that was a file, lost a conflict or was a baseline at any time since `cutoff`.

@@ -47,7 +47,7 @@ impl Session<'_> {
         }
         let tracked = tracked_by_git(self.workspace.root());
         let tracked_by_git: Vec<RelPath> =
-            observed.sides.here.entries.keys().filter(|path| tracked.contains(path.as_str())).cloned().collect();
+            observed.sides.here.entries.paths().filter(|path| tracked.contains(path.as_str())).cloned().collect();
         let patterns = Patterns::new(&ATTACHMENTS)?;
         let is_attachment =
             |path: &&String| patterns.matches(path) && observed.rules.excludes(path) == Some(Excluded::NotMarkdown);

@@ -55,9 +55,7 @@ impl Observed {
     /// The first of `paths` that names nothing on either side.
     pub fn unknown_among<'a>(&self, mut paths: impl Iterator<Item = &'a String>) -> Option<&'a String> {
         let holds = |snapshot: &Snapshot, path: &str| {
-            snapshot.entries.contains_key(path)
-                || snapshot.rivals.contains_key(path)
-                || plan::below(&snapshot.entries, path).next().is_some()
+            snapshot.entries.has(path) || snapshot.rivals.contains_key(path) || !snapshot.entries.below(path).is_empty()
         };
         paths.find(|path| !path.is_empty() && !Side::BOTH.iter().any(|side| holds(&self.sides[*side], path)))
     }
@@ -163,11 +161,13 @@ impl Session<'_> {
     /// Recognises writes that landed although their run never learned of it. Without this, a
     /// further edit here would conflict with this workspace's own last push.
     fn settle_intents(&self, link: &mut Link, observed: &mut Observed) -> Result<()> {
+        let mut moved = HashMap::new();
         for (id, event) in self.state.intents(link.id)? {
             let side = event.action.side();
             let snapshot = &observed.sides[side];
             let is_seen = !plan::is_unknown(snapshot, &event.path) && observed.rules.excludes(&event.path).is_none();
-            if observed.baseline.get(&event.path) != event.base_before.as_ref() {
+            let base = moved.get(&event.path).copied().unwrap_or_else(|| observed.baseline.get(&event.path).copied());
+            if base != event.base_before {
                 self.state.abandon(id)?;
             } else if is_seen && snapshot.file(&event.path).map(|file| file.hash) == event.after {
                 if !self.is_preview() {
@@ -175,12 +175,10 @@ impl Session<'_> {
                 }
                 self.state.set_anchor(link.id, link.providers.there.anchor())?;
                 self.state.confirm(id, &event, Some(link.id))?;
-                match event.base_after {
-                    Some(hash) => observed.baseline.insert(event.path, hash),
-                    None => observed.baseline.remove(&event.path),
-                };
+                moved.insert(event.path, event.base_after);
             }
         }
+        observed.baseline.edit(moved);
         Ok(())
     }
 

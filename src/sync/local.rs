@@ -17,7 +17,7 @@ pub(crate) struct Local {
 impl Local {
     /// `None` if the file is absent.
     pub fn file(&self, path: &RelPath) -> Result<Option<Content>> {
-        match path.ancestors().chain([path.as_str()]).find_map(|path| self.snapshot.entries.get_key_value(path)) {
+        match path.ancestors().chain([path.as_str()]).find_map(|path| self.snapshot.entries.row(path)) {
             Some((blocked, Entry::Unknown(obstacle))) => {
                 Err(Error::new(ErrorKind::NeedsPerson, format!("{blocked} {obstacle}")))
             }

@@ -1,7 +1,7 @@
 //! Decides what each path needs, as a pure function of the baseline and the two sides.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
-use std::ops::{Bound, Index, IndexMut};
+use std::collections::{HashMap, HashSet};
+use std::ops::{Index, IndexMut};
 
 use memsync_providers::{Entry, Snapshot};
 use serde::{Deserialize, Serialize};
@@ -218,8 +218,8 @@ fn judge(base: Option<Hash>, here: Option<Hash>, there: Option<Hash>) -> Option<
 /// Walks the three sorted lists side by side, and judges each path by itself.
 fn compare(input: &Input<'_>) -> Plan {
     let mut plan = Plan::default();
-    let mut bases = input.baseline.iter().peekable();
-    let [mut heres, mut theres] = Side::BOTH.map(|side| input.sides[side].entries.iter().peekable());
+    let mut bases = &input.baseline[..];
+    let [mut heres, mut theres] = Side::BOTH.map(|side| &input.sides[side].entries[..]);
     let mut contested: Vec<&RelPath> = Side::BOTH
         .iter()
         .flat_map(|side| input.sides[*side].rivals.keys().filter(|path| input.rivals(*side, path).next().is_some()))
@@ -228,16 +228,28 @@ fn compare(input: &Input<'_>) -> Plan {
     contested.dedup();
     let mut contested = contested.into_iter().peekable();
     loop {
+        // Nearly all paths are the same in all three.
+        while let ([base, ..], [(path, Entry::File(here)), ..], [(other, Entry::File(there)), ..]) =
+            (bases, heres, theres)
+            && base.1 == here.hash
+            && base.1 == there.hash
+            && base.0 == *path
+            && other == path
+            && contested.peek().is_none_or(|next| *next > path)
+        {
+            (bases, heres, theres) = (&bases[1..], &heres[1..], &theres[1..]);
+            plan.tracked += 1;
+        }
         let next = [
-            bases.peek().map(|item| item.0),
-            heres.peek().map(|item| item.0),
-            theres.peek().map(|item| item.0),
+            bases.first().map(|row| &row.0),
+            heres.first().map(|row| &row.0),
+            theres.first().map(|row| &row.0),
             contested.peek().copied(),
         ];
         let Some(path) = next.into_iter().flatten().min() else { return plan };
-        let base = bases.next_if(|item| item.0 == path).map(|item| *item.1);
-        let [here, there] = [&mut heres, &mut theres].map(|entries| match entries.next_if(|item| item.0 == path) {
-            Some((_, Entry::File(content))) => Some(*content),
+        let base = take(&mut bases, path).copied();
+        let [here, there] = [&mut heres, &mut theres].map(|entries| match take(entries, path) {
+            Some(Entry::File(content)) => Some(*content),
             _ => None,
         });
         let twins = contested.next_if_eq(&path).map(|_| Verdict::Conflict(ConflictKind::Twins));
@@ -250,6 +262,12 @@ fn compare(input: &Input<'_>) -> Plan {
             plan.steps.push(Step { path: path.clone(), base, files: Sides { here, there }, verdict });
         }
     }
+}
+
+/// Takes the first row, if it is that of `path`.
+fn take<'a, T>(rows: &mut &'a [(RelPath, T)], path: &RelPath) -> Option<&'a T> {
+    rows.first().filter(|row| row.0 == *path)?;
+    rows.split_off_first().map(|row| &row.1)
 }
 
 /// Turns a deleted path and a new one with the same content into one move.
@@ -310,17 +328,8 @@ fn one_to_one(steps: &[Step], old: &[usize], new: &[usize]) -> Vec<(usize, usize
 
 /// The files of `snapshot` that keep a file from being created at `path`.
 fn obstructions<'a>(snapshot: &'a Snapshot, path: &'a RelPath) -> impl Iterator<Item = &'a RelPath> {
-    let above = path.ancestors().filter_map(|folder| snapshot.entries.get_key_value(folder));
-    above.chain(below(&snapshot.entries, path)).map(|(path, _)| path)
-}
-
-/// The items of `map` that lie below `folder`.
-pub(crate) fn below<'a, T>(
-    map: &'a BTreeMap<RelPath, T>,
-    folder: &str,
-) -> impl Iterator<Item = (&'a RelPath, &'a T)> + use<'a, T> {
-    // `0` is the character after `/`.
-    map.range::<str, _>((Bound::Included(&*format!("{folder}/")), Bound::Excluded(&*format!("{folder}0"))))
+    let above = path.ancestors().filter_map(|folder| snapshot.entries.row(folder));
+    above.chain(snapshot.entries.below(path)).map(|(path, _)| path)
 }
 
 /// Finds the files that meet a folder of the same name on the other side.

@@ -1,3 +1,5 @@
+use std::collections::BTreeMap;
+
 use memsync_providers::Obstacle;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
@@ -25,10 +27,10 @@ fn tree(text: &str) -> Tree {
 }
 
 fn plan_for(base: &Tree, here: &Tree, there: &Tree, deletions: Deletions<'_>) -> Plan {
-    let [base, here, there] =
-        [base, here, there].map(|entries| Snapshot { entries: entries.clone(), ..Snapshot::default() });
+    let [base, here, there] = [base, here, there]
+        .map(|entries| Snapshot { entries: entries.clone().into_iter().collect(), ..Snapshot::default() });
     plan(&Input {
-        baseline: &base.entries.keys().filter_map(|path| Some((path.clone(), base.file(path)?.hash))).collect(),
+        baseline: &base.entries.paths().filter_map(|path| Some((path.clone(), base.file(path)?.hash))).collect(),
         sides: Sides { here: &here, there: &there },
         discards: &HashSet::new(),
         deletions,
@@ -178,7 +180,7 @@ proptest! {
                 prop_assert!(delete || sides[side].contains_key(path) || was_moved, "{path} was deleted unasked");
             }
             for path in sides[side].keys() {
-                prop_assert!(below(&sides[side], path).next().is_none(), "{path} is a file and a folder");
+                prop_assert!(!sides[side].keys().any(|other| other.ancestors().any(|folder| folder == path.as_str())), "{path} is a file and a folder");
                 prop_assert!(sides.here.get(path) == sides.there.get(path) || rest.iter().any(|step| step.path == *path), "{path} differs silently");
             }
         }

@@ -6,7 +6,7 @@ use memsync_providers::{Entry, Obstacle, Outcome, Store, printable, unportable};
 use rayon::prelude::*;
 
 use super::link::{Link, Observed};
-use super::plan::{Plan, Step, Verdict, below};
+use super::plan::{Plan, Step, Verdict};
 use super::run::Stopped;
 use super::transfer::versions;
 use super::{Conflict, ConflictKind, Diff, Edit, FileChange, Held, LeftOut, Options, Report, Skipped, Vanished};
@@ -36,7 +36,7 @@ pub(super) fn held(plan: &Plan) -> Vec<Held> {
 
 /// A digest of all the versions that make up a conflict, to tell later whether any has moved.
 pub(super) fn fingerprint(observed: &Observed, step: &Step) -> Hash {
-    let inside = Side::BOTH.map(|side| below(&observed.sides[side].entries, &step.path).collect::<Vec<_>>());
+    let inside = Side::BOTH.map(|side| observed.sides[side].entries.below(&step.path));
     let versions = [step.hash(Side::Here), step.hash(Side::There)]
         .into_iter()
         .chain(observed.rivals(&step.path).into_iter().map(|(_, rival)| Some(rival.hash)));
@@ -103,7 +103,7 @@ fn skipped(path: &str, side: Side, reason: String, needs_person: bool) -> Skippe
 
 fn hides_change(observed: &Observed, side: Side, path: &str) -> bool {
     let entries = &observed.sides[side].entries;
-    let mut hidden = entries.get_key_value(path).into_iter().chain(below(entries, path));
+    let mut hidden = entries.row(path).into_iter().chain(entries.below(path));
     hidden.any(|(path, entry)| {
         matches!(entry, Entry::File(content) if observed.baseline.get(path) != Some(&content.hash))
             && observed.rules.excludes(path).is_none()
@@ -237,7 +237,7 @@ pub(super) fn add_name_notices(observed: &Observed, report: &mut Report) {
         .map(|path| (path.to_lowercase(), Vec::new()))
         .collect();
     let mut last_folder = "";
-    for path in observed.sides.here.entries.keys() {
+    for path in observed.sides.here.entries.paths() {
         let unseen = path.ancestors().filter(|folder| !memsync_providers::is_within(last_folder, folder));
         for path in unseen.chain([path.as_str()]) {
             spellings.entry(path.to_lowercase()).and_modify(|all| all.push(path));
@@ -267,10 +267,10 @@ pub(super) fn left_out(observed: &Observed) -> LeftOut {
     for side in Side::BOTH {
         let snapshot = &observed.sides[side];
         // The remote was listed without this workspace's `.gitignore` files.
-        let listed = snapshot.entries.keys().map(RelPath::as_str).filter(|_| side == Side::There);
+        let listed = snapshot.entries.paths().map(RelPath::as_str).filter(|_| side == Side::There);
         for path in snapshot.left_out.iter().map(String::as_str).chain(listed) {
             let Some(why) = observed.rules.excludes(path) else { continue };
-            match (observed.baseline.get_key_value(path), why) {
+            match (observed.baseline.row(path), why) {
                 (Some((path, _)), _) if side == Side::There => left_out.still_there.push(path.clone()),
                 (_, Excluded::ByGitignore) => left_out.gitignored.push(printable(path).into_owned()),
                 (_, Excluded::NotMarkdown) => {

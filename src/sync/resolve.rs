@@ -450,8 +450,8 @@ fn free_name(observed: &Observed, path: &RelPath, origin: &str, taken: &mut Hash
             format!("{stem} ({origin} {number}){ending}")
         };
         let name = RelPath::new(&name).map_err(|why| Error::usage(format!("{name} {why}")))?;
-        let is_used = observed.baseline.contains_key(&name)
-            || Side::BOTH.iter().any(|side| observed.sides[*side].entries.contains_key(&name));
+        let is_used =
+            observed.baseline.has(&name) || Side::BOTH.iter().any(|side| observed.sides[*side].entries.has(&name));
         if !is_used && taken.insert(name.clone()) {
             return Ok(name);
         }

@@ -106,10 +106,10 @@ impl Session<'_> {
             None if is_whole => health.last_success = now,
             None => {}
         }
-        self.state.set_health(self.state.remote_id(&remote.name)?, &health)?;
-        self.state.commit()?;
+        let id = self.state.remote_id(&remote.name)?;
         self.state.prune_daily(Timestamp::now(), self.config().keep_days.unwrap_or(90))?;
-        self.state.commit()
+        self.state.commit()?;
+        self.state.set_health(id, &health)
     }
 
     fn attempt_all(&mut self, remote: &mut Remote, direction: Direction, options: &Options) -> Result<Report> {

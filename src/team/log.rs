@@ -183,16 +183,18 @@ impl Session<'_> {
             .cloned()
             .collect();
         self.with_host(Owner::EntryFiles, |host| here.read(host, &absent))?;
+        let mut edits = Vec::new();
         for (_, content) in unseen {
             // A checkout or an editor may have changed the line endings.
             if let Some(bytes) =
                 self.state.content(content.hash)?.map(|_| self.state.bytes(content.hash)).transpose()?
             {
                 let text = encoding_rs::UTF_8.decode(&bytes).0.replace("\r\n", "\n");
-                cache.save(vec![(content.hash.to_string(), Some(text.clone().into()))])?;
+                edits.push((content.hash.to_string(), Some(text.clone().into())));
                 texts.insert(content.hash, text);
             }
         }
+        cache.save(edits)?;
         self.state.commit()?;
 
         let parse = |(path, content): &(RelPath, Content)| {

@@ -2,11 +2,12 @@
 
 mod host;
 
-use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 pub use self::host::{Ending, MemoryHost};
-use crate::{Anchor, Batch, Change, Content, Entry, ErrorKind, Hash, Outcome, Provider, RelPath, Result, Snapshot};
+use crate::{
+    Anchor, Batch, Change, Content, Entry, ErrorKind, Hash, Listing, Outcome, Provider, RelPath, Result, Snapshot,
+};
 
 /// Opens a provider on the place with the first name, for the machine with the second. Each place
 /// is new and empty when first named.
@@ -87,7 +88,7 @@ impl Client<'_> {
 
     /// Waits until the notes are exactly these.
     fn sees(&mut self, files: &[(&str, impl AsRef<[u8]>)]) -> Result<Snapshot> {
-        let expected: BTreeMap<_, _> =
+        let expected: Listing<_> =
             files.iter().map(|(name, bytes)| (path(name), Entry::File(Content::of(bytes.as_ref())))).collect();
         self.look_until(".md", |snapshot| snapshot.entries == expected && snapshot.rivals.is_empty())
     }
@@ -251,7 +252,7 @@ fn another_place_is_not_taken_for_the_known_one(mut a: Client<'_>, mut b: Client
             assert!(matches!(error.kind, ErrorKind::Replaced | ErrorKind::Rewound | ErrorKind::Gone), "{error:?}")
         }
         // A provider that remembers its place by id goes back to that.
-        Ok(snapshot) => assert_eq!(snapshot.entries.keys().collect::<Vec<_>>(), [&path("a.md")]),
+        Ok(snapshot) => assert_eq!(snapshot.entries.paths().collect::<Vec<_>>(), [&path("a.md")]),
     }
     Ok(())
 }

@@ -29,15 +29,14 @@ pub(super) fn take_from(
     let files =
         snapshot.entries.iter().filter(|(path, entry)| path.contains("conflict") && matches!(entry, Entry::File(_)));
     let copies: Vec<_> = files.filter_map(|(path, _)| Some((path.clone(), original_of(path)?))).collect();
-    let mut rivals = Vec::new();
+    let (mut rivals, mut edits) = (Vec::new(), Vec::new());
     for (copy, original) in copies {
-        snapshot.entries.remove(&copy);
         let file = layout.on_disk(&copy);
-        match scan::keep(host, &file)? {
-            Ok(content) => rivals.extend(content.map(|content| (original, content, file))),
-            Err(obstacle) => drop(snapshot.entries.insert(copy, Entry::Unknown(obstacle))),
-        }
+        let kept = scan::keep(host, &file)?;
+        rivals.extend(kept.clone().ok().flatten().map(|content| (original, content, file)));
+        edits.push((copy, kept.err().map(Entry::Unknown)));
     }
+    snapshot.entries.edit(edits);
     Ok(rivals)
 }
 

@@ -172,7 +172,7 @@ pub(super) fn has_writer(_: &File) -> Option<bool> {
 }
 
 /// What the stat cache compares. Times are nanoseconds since 1970.
-#[derive(Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Copy)]
 pub(super) struct Stat {
     pub size: u64,
     modified: i64,
@@ -205,6 +205,10 @@ impl Stat {
                 Stat { size: metadata.len(), modified, changed: modified, inode: created.unsigned_abs() }
             }
         }
+    }
+
+    pub fn to_bytes(self) -> [[u8; 8]; 4] {
+        [self.size.to_le_bytes(), self.modified.to_le_bytes(), self.changed.to_le_bytes(), self.inode.to_le_bytes()]
     }
 
     /// Whether any write after `scan_start` must change this stat. A younger file could be written

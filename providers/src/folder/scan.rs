@@ -5,17 +5,18 @@ use std::fs;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::SystemTime;
 
 use rayon::prelude::*;
 
 use super::aside::is_temporary_name;
 use super::disk::{self, Stat, if_present};
-use crate::host::{cache_entry, cached};
+
 use crate::path::nfc;
 use crate::{
-    Content, Entry, Error, Host, IoContext, MAX_DEPTH, MAX_FILE_SIZE, MAX_FILES, Obstacle, RelPath, Result, Scope,
-    Snapshot,
+    Content, Entry, Error, Hash, Host, IoContext, MAX_DEPTH, MAX_FILE_SIZE, MAX_FILES, Obstacle, RelPath, Result,
+    Scope, Snapshot,
 };
 
 pub(super) struct Scan {
@@ -27,55 +28,58 @@ pub(super) struct Scan {
 
 pub(super) fn scan(root: &Path, host: Host<'_>, scope: &dyn Scope) -> Result<Scan> {
     let start = disk::nanoseconds(SystemTime::now());
-    let walk = Walk { root, scope, seen: AtomicUsize::new(0) };
-    let mut found = Found::merged(walk.folder("")?);
-    found.files.par_sort_unstable_by(|a, b| a.path.cmp(&b.path));
+    let walk = Walk { root, scope, seen: AtomicUsize::new(0), oddities: Mutex::default() };
+    let runs = walk.folder("")?;
+    let found = std::mem::take(&mut *walk.oddities());
 
-    let mut edits = Vec::new();
-    let mut unmatched = found.files.iter_mut().peekable();
-    host.cache.load(&mut |key, value| {
-        while unmatched.next_if(|file| file.path.as_str() < key).is_some() {}
-        let file = unmatched.next_if(|file| file.path.as_str() == key);
-        match (file, cached::<(Stat, crate::Hash)>(value)) {
-            (Some(file), Some((stat, hash))) if file.stat == stat => {
-                file.content = Some(Content { hash, size: stat.size })
-            }
-            _ => edits.push((key.to_owned(), None)),
-        }
-    })?;
-
-    let spellings: HashMap<_, _> = found.spellings.into_iter().collect();
-    let mut entries = found.unknown;
-    entries.reserve(found.files.len());
-    let mut unhashed = Vec::new();
-    for file in found.files {
-        match file.content {
-            Some(content) => entries.push((file.path, Entry::File(content))),
-            None => unhashed.push(file),
-        }
-    }
-    let hash = |file: &File| {
-        (host.tick)();
-        keep(host, &root.join(spellings.get(file.path.as_str()).map_or(file.path.as_str(), String::as_str)))
+    // The files and the cache are both in path order. Until it is hashed, a file stands as an empty one.
+    let (mut entries, mut unhashed, mut edits) =
+        (Vec::with_capacity(runs.iter().map(Vec::len).sum()), Vec::new(), Vec::new());
+    let mut add = |(path, stat): File, hash: Option<Hash>| {
+        unhashed.extend(hash.is_none().then_some((entries.len(), stat)));
+        entries.push((path, Entry::File(Content { hash: hash.unwrap_or(Hash::EMPTY), size: stat.size })));
     };
-    let hashed: Vec<_> = unhashed.par_iter().map(hash).collect::<Result<_>>()?;
-    for (file, result) in unhashed.into_iter().zip(hashed) {
+    let mut files = runs.into_iter().flatten().peekable();
+    host.cache.load(&mut |key, value| {
+        while let Some(file) = files.next_if(|file| file.0.as_str() <= key) {
+            if file.0.as_str() == key {
+                let hash = value.strip_prefix(file.1.to_bytes().as_flattened()).and_then(|hash| hash.try_into().ok());
+                edits.extend(hash.is_none().then(|| (key.to_owned(), None)));
+                return add(file, hash.map(Hash));
+            }
+            add(file, None);
+        }
+        edits.push((key.to_owned(), None));
+    })?;
+    files.for_each(|file| add(file, None));
+
+    let hash = |(place, _): &(usize, Stat)| {
+        (host.tick)();
+        let path = entries[*place].0.as_str();
+        keep(host, &root.join(found.spellings.get(path).map_or(path, String::as_str)))
+    };
+    let (hashed, mut gone) = (unhashed.par_iter().map(hash).collect::<Result<Vec<_>>>()?, Vec::new());
+    for ((place, stat), result) in unhashed.into_iter().zip(hashed) {
+        let (path, entry) = &mut entries[place];
         match result {
             Ok(Some(content)) => {
-                if file.stat.is_settled(start) && content.size == file.stat.size {
-                    edits.push(cache_entry(file.path.as_str(), &(file.stat, content.hash))?);
+                if stat.is_settled(start) && content.size == stat.size {
+                    edits.push((path.to_string(), Some([stat.to_bytes().as_flattened(), &content.hash.0].concat())));
                 }
-                entries.push((file.path, Entry::File(content)));
+                *entry = Entry::File(content);
             }
-            Ok(None) => {}
-            Err(obstacle) => entries.push((file.path, Entry::Unknown(obstacle))),
+            Ok(None) => gone.push(place),
+            Err(obstacle) => *entry = Entry::Unknown(obstacle),
         }
     }
     host.cache.save(edits)?;
 
+    let mut places = 0..;
+    entries.retain(|_| places.next().is_some_and(|place| gone.binary_search(&place).is_err()));
+    entries.extend(found.unknown);
     let mut snapshot = Snapshot { refused: found.refused, left_out: found.left_out, ..Snapshot::default() };
     snapshot.set_entries(entries);
-    Ok(Scan { snapshot, spellings, temporary: found.temporary })
+    Ok(Scan { snapshot, spellings: found.spellings, temporary: found.temporary })
 }
 
 /// Copies a file into the store. `None` if it is gone.
@@ -96,51 +100,23 @@ fn unreadable(error: std::io::Error) -> Obstacle {
     Obstacle::Unreadable(error.to_string())
 }
 
-struct File {
-    path: RelPath,
-    stat: Stat,
-    content: Option<Content>,
-}
+type File = (RelPath, Stat);
 
-/// What one folder holds.
+/// All that the walk meets besides the files that it takes.
 #[derive(Default)]
-struct Found {
-    files: Vec<File>,
+struct Oddities {
     unknown: Vec<(RelPath, Entry)>,
     refused: Vec<(String, Obstacle)>,
     left_out: Vec<String>,
-    spellings: Vec<(String, String)>,
+    spellings: HashMap<String, String>,
     temporary: Vec<PathBuf>,
-}
-
-impl Found {
-    fn merged(folders: Vec<Found>) -> Found {
-        let mut all = Found::default();
-        all.files.reserve(folders.iter().map(|folder| folder.files.len()).sum());
-        for folder in folders {
-            all.files.extend(folder.files);
-            all.unknown.extend(folder.unknown);
-            all.refused.extend(folder.refused);
-            all.left_out.extend(folder.left_out);
-            all.spellings.extend(folder.spellings);
-            all.temporary.extend(folder.temporary);
-        }
-        all
-    }
-
-    fn add(&mut self, path: &str, stat: Result<Stat, Obstacle>) {
-        match (RelPath::new(path), stat) {
-            (Err(obstacle), _) => self.refused.push((path.into(), obstacle)),
-            (Ok(path), Ok(stat)) => self.files.push(File { path, stat, content: None }),
-            (Ok(path), Err(obstacle)) => self.unknown.push((path, Entry::Unknown(obstacle))),
-        }
-    }
 }
 
 struct Walk<'a> {
     root: &'a Path,
     scope: &'a dyn Scope,
     seen: AtomicUsize,
+    oddities: Mutex<Oddities>,
 }
 
 struct Listed {
@@ -151,77 +127,101 @@ struct Listed {
 }
 
 impl Walk<'_> {
-    /// Walks the folder that is spelled `spelled` on disk.
-    fn folder(&self, spelled: &str) -> Result<Vec<Found>> {
+    fn oddities(&self) -> MutexGuard<'_, Oddities> {
+        self.oddities.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn skip(&self, path: &str, obstacle: Obstacle) {
+        match RelPath::new(path) {
+            Ok(path) => self.oddities().unknown.push((path, Entry::Unknown(obstacle))),
+            Err(obstacle) => self.oddities().refused.push((path.into(), obstacle)),
+        }
+    }
+
+    /// Walks the folder that is spelled `spelled` on disk. Returns its files in path order, in pieces.
+    fn folder(&self, spelled: &str) -> Result<Vec<Vec<File>>> {
         let (on_disk, folder) = (self.root.join(spelled), nfc(spelled));
-        let mut found = Found::default();
         let listed = match self.list(&on_disk) {
             Ok(listed) => listed,
             Err(error) if spelled.is_empty() || error.get_ref().is_some() => {
                 return Err(error).cannot("list", self.root);
             }
             Err(error) => {
-                found.add(&folder, Err(unreadable(error)));
-                return Ok(vec![found]);
+                self.skip(&folder, unreadable(error));
+                return Ok(Vec::new());
             }
         };
         let mut names =
             listed.iter().filter(|item| item.kind.is_file() || item.kind.is_symlink()).map(|item| item.name.as_str());
         self.scope.study(&folder, &on_disk, &mut names)?;
-        let mut files = Vec::with_capacity(listed.len());
 
-        let (mut subfolders, mut unusual_names, mut raw) = (Vec::new(), HashSet::new(), String::new());
-        for item in listed {
+        let (mut taken, mut subfolders) = (Vec::with_capacity(listed.len()), Vec::new());
+        let (mut unusual_names, mut raw) = (HashSet::new(), String::new());
+        for item in &listed {
             raw.clear();
             raw.extend([spelled, if spelled.is_empty() { "" } else { "/" }, &item.name]);
             let path = nfc(&raw);
-            if path != raw {
-                found.spellings.push((path.to_string(), raw.clone()));
+            if !raw.is_ascii() && path != raw {
+                self.oddities().spellings.insert(path.to_string(), raw.clone());
             }
             let clashes = !item.name.is_ascii() && !unusual_names.insert(path.to_string());
             let is_folder = item.kind.is_dir() || (item.kind.is_symlink() && item.entry.path().is_dir());
             if is_temporary_name(&item.name) && item.kind.is_file() {
-                found.temporary.push(item.entry.path());
+                self.oddities().temporary.push(item.entry.path());
             } else if is_folder
                 && (matches!(&*item.name, ".git" | ".memsync" | ".memsync-remote") || !self.scope.enters(&path))
             {
             } else if !is_folder && !self.scope.takes(&path) {
-                found.left_out.push(path.into());
+                self.oddities().left_out.push(path.into());
             } else if !item.is_unicode {
-                found.refused.push((path.into(), Obstacle::Unreadable("its name is not valid Unicode".into())));
+                self.oddities()
+                    .refused
+                    .push((path.into(), Obstacle::Unreadable("its name is not valid Unicode".into())));
             } else if clashes {
-                found.add(&path, Err(Obstacle::NameClash));
+                self.skip(&path, Obstacle::NameClash);
             } else if item.kind.is_symlink() {
-                found.add(&path, Err(Obstacle::Link));
+                self.skip(&path, Obstacle::Link);
             } else if is_folder && path.matches('/').count() >= MAX_DEPTH {
-                found.add(&path, Err(Obstacle::TooDeep));
+                self.skip(&path, Obstacle::TooDeep);
             } else if is_folder {
-                subfolders.push(raw.clone());
+                subfolders.push((format!("{path}/"), raw.clone()));
             } else {
-                files.push((path.into_owned(), item.entry));
+                match RelPath::new(&path) {
+                    Ok(path) => taken.push((path, &item.entry)),
+                    Err(obstacle) => self.skip(&path, obstacle),
+                }
             }
         }
-        let stat = |(path, entry): (String, fs::DirEntry)| {
-            let stat = match if_present(entry.metadata()).transpose()? {
-                Ok(metadata) if !metadata.is_file() => Err(Obstacle::NotAFile("a pipe or a device")),
-                Ok(metadata) if metadata.len() > MAX_FILE_SIZE => Err(Obstacle::TooLarge),
-                result => result.map(|metadata| Stat::of(&metadata)).map_err(unreadable),
-            };
-            Some((path, stat))
-        };
-        found.files.reserve(files.len());
-        if files.len() > 256 {
-            files
-                .into_par_iter()
-                .filter_map(stat)
-                .collect::<Vec<_>>()
-                .into_iter()
-                .for_each(|(path, stat)| found.add(&path, stat));
+        taken.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+        let stat = |(path, entry)| self.stat(path, entry);
+        let mut files: Vec<File> = if taken.len() > 256 {
+            taken.into_par_iter().filter_map(stat).collect()
         } else {
-            files.into_iter().filter_map(stat).for_each(|(path, stat)| found.add(&path, stat));
+            taken.into_iter().filter_map(stat).collect()
+        };
+        // Its entries keep the folder open.
+        drop(listed);
+
+        subfolders.sort_unstable();
+        let below: Vec<_> = subfolders.par_iter().map(|(_, spelled)| self.folder(spelled)).collect::<Result<_>>()?;
+        let mut pieces = Vec::new();
+        for ((prefix, _), inner) in subfolders.iter().zip(below).rev() {
+            pieces.push(files.drain(files.partition_point(|file| file.0.as_str() < prefix.as_str())..).collect());
+            pieces.extend(inner.into_iter().rev());
         }
-        let below: Vec<_> = subfolders.par_iter().map(|subfolder| self.folder(subfolder)).collect::<Result<_>>()?;
-        Ok(below.into_iter().flatten().chain([found]).collect())
+        pieces.push(files);
+        Ok(pieces.into_iter().rev().filter(|piece| !piece.is_empty()).collect())
+    }
+
+    fn stat(&self, path: RelPath, entry: &fs::DirEntry) -> Option<File> {
+        let obstacle = match if_present(entry.metadata()).transpose()? {
+            Ok(metadata) if !metadata.is_file() => Obstacle::NotAFile("a pipe or a device"),
+            Ok(metadata) if metadata.len() > MAX_FILE_SIZE => Obstacle::TooLarge,
+            Ok(metadata) => return Some((path, Stat::of(&metadata))),
+            Err(error) => unreadable(error),
+        };
+        self.skip(&path, obstacle);
+        None
     }
 
     fn list(&self, folder: &Path) -> std::io::Result<Vec<Listed>> {

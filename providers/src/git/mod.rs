@@ -104,12 +104,8 @@ impl Provider for Git {
         let wanted =
             known.map(|known| self.known_branch(known)).transpose()?.or(self.location.branch().map(String::from));
         let known_tip = known.and_then(|known| Oid::parse(&known.position));
-        let unmoved = wanted
-            .as_ref()
-            .zip(known_tip.as_ref())
-            .and_then(|(branch, tip)| transport::unmoved(&self.repo, branch, tip));
         let (heads, loaded) = std::thread::scope(|threads| {
-            if let Some(heads) = unmoved {
+            if let Some(heads) = transport::heads_on_disk(&self.repo, wanted.as_deref()) {
                 return (Ok(heads), Tree::load(host.cache));
             }
             let loading = threads.spawn(|| Tree::load(host.cache));

@@ -12,7 +12,7 @@ use sha2::{Digest, Sha256};
 use super::process;
 use super::repo::Repo;
 use crate::content::Digesting;
-use crate::{Content, Error, ErrorKind, Host, MAX_FILE_SIZE, MAX_FILES, Obstacle, Result};
+use crate::{Content, Error, ErrorKind, Hash, Host, MAX_FILE_SIZE, MAX_FILES, Obstacle, Result};
 
 /// Listings are refused past these, so that a small hostile repository cannot fill the memory.
 const MAX_PATH_BYTES: u64 = 16 << 10;
@@ -23,21 +23,31 @@ const HANDFUL: u64 = 1 << 20;
 
 /// The id of a Git object, in SHA-1 or SHA-256.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(super) struct Oid(Box<[u8]>);
+pub(super) struct Oid {
+    /// A SHA-1 is followed by zeros.
+    padded: Hash,
+    is_sha256: bool,
+}
 
 impl Oid {
     pub fn parse(digits: &str) -> Option<Oid> {
-        hex::decode(digits).ok().filter(|bytes| matches!(bytes.len(), 20 | 32)).map(|bytes| Oid(bytes.into()))
+        let mut oid = Oid { padded: Hash([0; 32]), is_sha256: digits.len() == 64 };
+        let length = oid.bytes().len();
+        hex::decode_to_slice(digits, &mut oid.padded.0[..length]).ok().map(|()| oid)
     }
 
     pub fn is_sha256(&self) -> bool {
-        self.0.len() == 32
+        self.is_sha256
+    }
+
+    fn bytes(&self) -> &[u8] {
+        &self.padded.0[..if self.is_sha256 { 32 } else { 20 }]
     }
 }
 
 impl fmt::Display for Oid {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&hex::encode(&self.0))
+        f.write_str(&self.padded.to_string()[..2 * self.bytes().len()])
     }
 }
 
@@ -175,7 +185,11 @@ fn keep_checked(host: Host<'_>, blob: &Oid, size: u64, stream: impl Read) -> io:
     } else {
         keep_digesting(host, stream, Sha1::new_with_prefix(header))?
     };
-    Ok(if *id == *blob.0 { Ok(content) } else { Err(Obstacle::Unreadable("it does not match Git's checksum".into())) })
+    Ok(if id == blob.bytes() {
+        Ok(content)
+    } else {
+        Err(Obstacle::Unreadable("it does not match Git's checksum".into()))
+    })
 }
 
 fn keep_digesting(host: Host<'_>, stream: impl Read, digest: impl Digest) -> io::Result<(Content, Vec<u8>)> {

@@ -43,6 +43,9 @@ const SETTINGS: [&str; 11] = [
     "push.negotiate=false",
 ];
 
+/// For a remote on this machine, where no line is slow and a pack lives only until it is pushed.
+const LOCAL_SETTINGS: [&str; 2] = ["pack.compression=0", "core.fsync=none"];
+
 const MAX_PACKS: usize = 50;
 
 /// A `git` command that ignores whichever repository memsync was started in.
@@ -113,8 +116,7 @@ impl Repo {
                 .env("SSH_ASKPASS_REQUIRE", "force")
                 .env("SSH_ASKPASS", std::env::var_os("SSH_ASKPASS").unwrap_or("false".into()));
         }
-        let compression = self.local_remote.as_ref().map(|_| "pack.compression=0");
-        for setting in SETTINGS.into_iter().chain(compression) {
+        for setting in SETTINGS.iter().chain(self.local_remote.iter().flat_map(|_| &LOCAL_SETTINGS)) {
             command.args(["-c", setting]);
         }
         command.args(arguments);

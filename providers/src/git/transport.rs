@@ -1,6 +1,7 @@
 //! The commands that talk to the remote.
 
 use std::fs;
+use std::io::Read;
 use std::process::Command;
 use std::time::Duration;
 
@@ -75,16 +76,15 @@ fn is_unmade(location: &Location) -> Result<bool> {
     }
 }
 
-/// The answer for a repository on this machine whose branch is plainly still at `tip`. Anything
-/// else, such as a packed branch, is for Git to read.
-pub(super) fn unmoved(repo: &Repo, branch: &str, tip: &Oid) -> Option<Heads> {
-    let file = disk::direct().open(repo.local_git_folder()?.join("refs/heads").join(branch)).ok()?;
-    let found = std::io::read_to_string(std::io::Read::take(file, 80)).ok()?;
-    (Oid::parse(found.trim_end())? == *tip).then(|| Heads {
-        exists: true,
-        default: None,
-        branches: vec![(branch.into(), tip.clone())],
-    })
+/// Spares three processes where a repository on this machine has the branch, or else its default
+/// one, in a plain file. Anything else, such as a packed branch, is for Git to read.
+pub(super) fn heads_on_disk(repo: &Repo, wanted: Option<&str>) -> Option<Heads> {
+    let folder = repo.local_git_folder()?;
+    let read = |name: &str| std::io::read_to_string(disk::direct().open(folder.join(name)).ok()?.take(1024)).ok();
+    let default = || Some(read("HEAD")?.strip_prefix("ref: refs/heads/")?.trim_end().to_owned());
+    let branch = wanted.map(String::from).or_else(default).filter(|branch| is_branch_name(branch))?;
+    let tip = Oid::parse(read(&format!("refs/heads/{branch}"))?.trim_end())?;
+    Some(Heads { exists: true, default: None, branches: vec![(branch, tip)] })
 }
 
 /// Lists the remote's branches: only `wanted`, if it is one that was used before.
@@ -187,8 +187,8 @@ pub(super) fn push(
         &lease,
     ]);
     if location.local_path().is_some() {
-        // By default Git flushes neither loose objects nor the branch.
-        command.arg("--receive-pack=git -c core.fsync=committed,reference receive-pack");
+        // By default Git flushes neither loose objects nor the branch. A pack needs fewer flushes.
+        command.arg("--receive-pack=git -c core.fsync=committed,reference -c receive.unpackLimit=16 receive-pack");
     }
     command.args(["--", location.url(), &format!("{commit}:refs/heads/{branch}")]);
     let finished = talk(repo, command, TRANSFER_PATIENCE)?;

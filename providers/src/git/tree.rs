@@ -1,7 +1,7 @@
 //! The files of the branch's latest commit, remembered between runs with their SHA-256.
 
-use std::collections::{BTreeMap, HashMap};
-use std::ops::Bound;
+use std::collections::HashMap;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
@@ -11,7 +11,9 @@ use super::objects::{self, Kind, Oid};
 use super::repo::Repo;
 use crate::host::{cache_entry, cached};
 use crate::path::nfc;
-use crate::{Cache, Change, Content, Entry, Error, Hash, Host, Obstacle, Outcome, RelPath, Result, Scope, Snapshot};
+use crate::{
+    Cache, Change, Content, Entry, Error, Hash, Host, Listing, Obstacle, Outcome, RelPath, Result, Scope, Snapshot,
+};
 
 /// Sorts before every path, and can be none.
 const TIP_KEY: &str = "";
@@ -23,7 +25,7 @@ pub(super) struct Item {
     /// Known once the blob has been in scope.
     content: Option<Content>,
     /// The path in Git, where that is not in NFC.
-    spelling: Option<String>,
+    spelling: Option<Box<str>>,
     flaw: Option<Flaw>,
 }
 
@@ -33,11 +35,14 @@ enum Flaw {
     NotUnicode,
 }
 
+/// A path here may be one that is not safe to use.
+type Items = Listing<Item, Arc<str>>;
+
 /// Everything below the subfolder, in scope or not, by its path in NFC.
 #[derive(Default)]
 pub(super) struct Tree {
     tip: Option<Oid>,
-    items: BTreeMap<String, Item>,
+    items: Items,
     /// Keys whose cache entries are out of date.
     unsaved: Vec<String>,
 }
@@ -48,13 +53,13 @@ impl Tree {
         cache.load(&mut |key, value| match key {
             TIP_KEY => saved = cached::<(Oid, usize)>(value),
             _ => match cached(value) {
-                Some(item) => items.push((key.to_owned(), item)),
+                Some(item) => items.push((key.into(), item)),
                 None => unsaved.push(key.to_owned()),
             },
         })?;
         // A listing with entries missing would read as deletions.
         let tip = saved.filter(|(_, count)| *count == items.len()).map(|(tip, _)| tip);
-        Ok(Tree { tip, items: items.into_iter().collect(), unsaved })
+        Ok(Tree { tip, items: Listing::new(items, |_| {}), unsaved })
     }
 
     fn save(&mut self, cache: &dyn Cache) -> Result<()> {
@@ -77,13 +82,13 @@ impl Tree {
     }
 
     pub fn clear(&mut self) {
-        self.replace(None, BTreeMap::new());
+        self.replace(None, Items::default());
     }
 
-    fn replace(&mut self, tip: Option<Oid>, items: BTreeMap<String, Item>) {
-        let changed = items.iter().filter(|(path, item)| self.items.get(*path) != Some(item)).map(|(path, _)| path);
-        let removed = self.items.keys().filter(|path| !items.contains_key(*path));
-        self.unsaved.extend(changed.chain(removed).cloned().chain([TIP_KEY.into()]));
+    fn replace(&mut self, tip: Option<Oid>, items: Items) {
+        let changed = items.iter().filter(|(path, item)| self.items.get(path) != Some(item)).map(|(path, _)| path);
+        let removed = self.items.paths().filter(|path| !items.has(path));
+        self.unsaved.extend(changed.chain(removed).map(ToString::to_string).chain([TIP_KEY.into()]));
         (self.tip, self.items) = (tip, items);
     }
 
@@ -93,9 +98,9 @@ impl Tree {
             return Ok(());
         }
         let known: HashMap<&Oid, Content> =
-            self.items.values().filter_map(|item| Some((&item.blob, item.content?))).collect();
+            self.items.iter().filter_map(|(_, item)| Some((&item.blob, item.content?))).collect();
         let prefix = if location.subfolder().is_empty() { String::new() } else { format!("{}/", location.subfolder()) };
-        let (mut items, mut obstruction) = (BTreeMap::<String, Item>::new(), None);
+        let (mut items, mut obstruction) = (Vec::new(), None);
         objects::list(repo, tip, |raw, kind, blob| {
             let whole = String::from_utf8_lossy(raw);
             if prefix.strip_prefix(&*whole).is_some_and(|rest| rest.starts_with('/')) {
@@ -107,15 +112,15 @@ impl Tree {
                 kind,
                 content: known.get(&blob).copied(),
                 blob,
-                spelling: (path != spelled).then(|| spelled.to_owned()),
+                spelling: (path != spelled).then(|| spelled.into()),
                 flaw: std::str::from_utf8(raw).is_err().then_some(Flaw::NotUnicode),
             };
-            items.entry(path.into_owned()).and_modify(|first| first.flaw = Some(Flaw::Twice)).or_insert(item);
+            items.push((Arc::from(path), item));
         })?;
         if let Some(file) = obstruction {
             return Err(Error::usage(format!("cannot use {location}: {file} is not a folder there")));
         }
-        self.replace(Some(tip.clone()), items);
+        self.replace(Some(tip.clone()), Listing::new(items, |first| first.flaw = Some(Flaw::Twice)));
         Ok(())
     }
 
@@ -123,7 +128,7 @@ impl Tree {
         let (mut snapshot, mut entries, mut unhashed) =
             (Snapshot::default(), Vec::with_capacity(self.items.len()), Vec::new());
         let (mut last_folder, mut is_reached) = ("", true);
-        for (key, item) in &mut self.items {
+        for (key, item) in self.items.rows_mut() {
             let folder = key.rsplit_once('/').map_or("", |(folder, _)| folder);
             if folder != last_folder {
                 (last_folder, is_reached) = (folder, scope.reaches(key));
@@ -135,7 +140,7 @@ impl Tree {
             if !is_reached {
                 continue;
             } else if !may_be_folder && !scope.takes(key) {
-                snapshot.left_out.push(key.clone());
+                snapshot.left_out.push(key.to_string());
                 continue;
             }
             let entry = match (item.flaw, item.kind, item.content) {
@@ -147,8 +152,8 @@ impl Tree {
                 (_, Kind::Submodule, _) => Some(Entry::Unknown(Obstacle::NotAFile("a submodule"))),
                 (.., content) => content.map(Entry::File),
             };
-            match (RelPath::new(key), entry) {
-                (Err(obstacle), _) => snapshot.refused.push((key.clone(), obstacle)),
+            match (RelPath::sharing(key.clone()), entry) {
+                (Err(obstacle), _) => snapshot.refused.push((key.to_string(), obstacle)),
                 (Ok(path), Some(entry)) => entries.push((path, entry)),
                 (Ok(path), None) => unhashed.push((path, item)),
             }
@@ -198,33 +203,25 @@ impl Tree {
 
     /// Git would silently replace a file with a folder of the same name, and the reverse.
     fn check_free(&self, path: &RelPath) -> Outcome {
-        if self.items.contains_key(path.as_str()) {
+        if self.items.has(path) {
             Outcome::Stale
-        } else if self.first_below(path).is_some() || path.ancestors().any(|folder| self.items.contains_key(folder)) {
+        } else if !self.items.below(path).is_empty() || path.ancestors().any(|folder| self.items.has(folder)) {
             Outcome::Failed(Obstacle::Obstructed)
         } else {
             Outcome::Done
         }
     }
 
-    fn first_below(&self, folder: &str) -> Option<(&String, &Item)> {
-        let prefix = format!("{folder}/");
-        self.items
-            .range::<str, _>((Bound::Included(&*prefix), Bound::Unbounded))
-            .next()
-            .filter(|(path, _)| path.starts_with(&prefix))
-    }
-
     /// The path in Git. A new file joins its folder, however that is spelled.
     pub fn spelled(&self, path: &RelPath) -> String {
         if let Some(item) = self.item(path) {
-            return item.spelling.clone().unwrap_or_else(|| path.to_string());
+            return item.spelling.as_deref().unwrap_or(path).into();
         }
         let sibling = path
             .ancestors()
             .rev()
             .filter(|folder| !folder.is_ascii())
-            .find_map(|folder| Some((folder, self.first_below(folder)?.1)));
+            .find_map(|folder| Some((folder, &self.items.below(folder).first()?.1)));
         match sibling {
             Some((folder, Item { spelling: Some(spelling), .. })) => {
                 let names: Vec<_> = spelling.split('/').take(folder.split('/').count()).collect();
@@ -236,26 +233,25 @@ impl Tree {
 
     /// Follows a commit that the remote has accepted.
     pub fn advance(&mut self, cache: &dyn Cache, made: Made, changes: &[&Change]) -> Result<()> {
-        let spellings: Vec<String> = changes.iter().map(|change| self.spelled(change.path())).collect();
-        let mut blobs = made.blobs.into_iter();
-        for (change, spelled) in changes.iter().zip(spellings) {
-            let path = change.path().to_string();
-            let spelling = Some(spelled).filter(|spelled| *spelled != path);
-            let old = self.items.remove(&path);
+        let (mut blobs, mut edits) = (made.blobs.into_iter(), Vec::<(Arc<str>, _)>::new());
+        for change in changes {
+            let path = change.path();
+            let spelling = Some(self.spelled(path)).filter(|spelled| spelled != path.as_str()).map(Box::from);
             let new = match change {
                 Change::Write { content, .. } => {
-                    let kind = old.map_or(Kind::File, |old| old.kind);
+                    let kind = self.item(path).map_or(Kind::File, |old| old.kind);
                     blobs.next().map(|blob| Item { kind, blob, content: Some(*content), spelling, flaw: None })
                 }
                 Change::Move { from, .. } => {
-                    self.unsaved.push(from.to_string());
-                    self.items.remove(from.as_str()).map(|item| Item { spelling, ..item })
+                    edits.push((from.as_str().into(), None));
+                    self.item(from).map(|item| Item { spelling, ..item.clone() })
                 }
                 Change::Delete { .. } | Change::Dismiss { .. } => None,
             };
-            self.items.extend(new.map(|item| (path.clone(), item)));
-            self.unsaved.push(path);
+            edits.push((path.as_str().into(), new));
         }
+        self.unsaved.extend(edits.iter().map(|(path, _)| path.to_string()));
+        self.items.edit(edits);
         self.tip = Some(made.commit);
         self.unsaved.push(TIP_KEY.into());
         self.save(cache)

@@ -43,7 +43,7 @@ impl Place {
                 let snapshot = self.git().1;
                 snapshot
                     .entries
-                    .keys()
+                    .paths()
                     .map(|path| (path.to_string(), self.git_client.bytes(snapshot.file(path).unwrap().hash).unwrap()))
                     .collect()
             }

@@ -14,6 +14,7 @@ use rayon::prelude::*;
 use crate::Result;
 
 const REMOTE: &str = "remote.git";
+const RECEIVE: &str = "--receive-pack=git -c core.fsync=committed,reference -c receive.unpackLimit=16 receive-pack";
 
 pub fn run(words: &[String]) -> Result<()> {
     let edited = || std::env::var("EDITED").map(PathBuf::from);
@@ -100,6 +101,7 @@ fn git(repository: &str, arguments: &[&str]) -> Result<Child> {
     command
         .env("MALLOC_TOP_PAD_", "4194304")
         .args(["--git-dir", repository, "-c", "pack.compression=0", "-c", "fastimport.unpackLimit=0"])
+        .args(["-c", "core.fsync=none"])
         .args(arguments);
     Ok(command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?)
 }
@@ -132,11 +134,7 @@ fn push(files: &[PathBuf], has_parent: bool) -> Result<()> {
     input.into_inner().map(drop)?;
     history.flush()?;
     finish(import)?;
-    finish(git(
-        "own.git",
-        &["push", "--quiet", "--receive-pack=git -c core.fsync=committed,reference receive-pack", REMOTE, "main"],
-    )?)
-    .map(drop)
+    finish(git("own.git", &["push", "--quiet", RECEIVE, REMOTE, "main"])?).map(drop)
 }
 
 fn pull() -> Result<()> {

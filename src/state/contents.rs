@@ -26,6 +26,10 @@ impl State {
     }
 
     fn insert(&self, content: Content, is_chunked: bool, data: &[u8]) -> Result<()> {
+        // The index of hashes is used at random. A run that only reads is quicker with a small cache.
+        let mut enlarged = Ok(());
+        self.has_stored.call_once(|| enlarged = self.with(|db| db.execute_batch("PRAGMA cache_size = -8000")));
+        enlarged?;
         let sql = format!("INSERT OR IGNORE INTO {} VALUES (?, ?, ?, ?)", self.tables()[0]);
         self.execute(&sql, params![content.hash.0, content.size.cast_signed(), is_chunked, data]).map(drop)
     }

@@ -11,12 +11,14 @@ mod timeline;
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+
+use std::sync::{Mutex, Once, PoisonError};
 use std::time::Duration;
 
 use jiff::Timestamp;
 use memsync_providers::IoContext;
 use memsync_providers::folder::disk::if_present;
+
 use rusqlite::types::Type;
 use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension, Row};
 
@@ -36,6 +38,7 @@ const FORMAT: i64 = 1;
 /// An open transaction on the state. Nothing is kept until `commit`.
 pub(crate) struct State {
     db: Mutex<Connection>,
+    has_stored: Once,
     private: PathBuf,
     /// A dry run: changes are seen by this run, and never reach the file.
     pub is_preview: bool,
@@ -46,7 +49,7 @@ impl State {
         let file = private.join(FILE);
         // The empty name is SQLite's for a temporary database.
         let db = Connection::open(if is_preview && !file.exists() { Path::new("") } else { &file }).map_err(explain)?;
-        let state = State { db: Mutex::new(db), private: private.into(), is_preview };
+        let state = State { db: Mutex::new(db), has_stored: Once::new(), private: private.into(), is_preview };
         let format = state.format(&file, Duration::from_secs(30))?;
         if format == 0 && !is_preview {
             health::clear(private)?;
@@ -90,7 +93,7 @@ db.execute_batch(include_str!("schema.sql"))?;
         }
         // Opened for writing all the same, so that SQLite can roll back what a killed run left.
         let db = Connection::open_with_flags(&file, OpenFlags::SQLITE_OPEN_READ_WRITE).map_err(explain)?;
-        let state = State { db: Mutex::new(db), private: private.into(), is_preview: true };
+        let state = State { db: Mutex::new(db), has_stored: Once::new(), private: private.into(), is_preview: true };
         Ok((state.format(&file, Duration::from_secs(2))? > 0).then_some(state))
     }
 

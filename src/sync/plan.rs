@@ -1,5 +1,6 @@
 //! Decides what each path needs, as a pure function of the baseline and the two sides.
 
+use std::cell::LazyCell;
 use std::collections::{HashMap, HashSet};
 use std::ops::{Index, IndexMut};
 
@@ -185,10 +186,6 @@ impl Input<'_> {
             .copied()
             .filter(move |rival| Some(*rival) != snapshot.file(path) && !is_discarded(rival))
     }
-
-    fn is_unknown(&self, path: &RelPath) -> bool {
-        Side::BOTH.into_iter().any(|side| is_unknown(self.sides[side], path))
-    }
 }
 
 /// Whether `path`, or a folder above it, could not be read.
@@ -227,6 +224,9 @@ fn compare(input: &Input<'_>) -> Plan {
     contested.sort();
     contested.dedup();
     let mut contested = contested.into_iter().peekable();
+    let has_unknown = |side: &&Snapshot| side.entries.iter().any(|row| matches!(row.1, Entry::Unknown(_)));
+    let obstructed =
+        LazyCell::new(|| Vec::from_iter([input.sides.here, input.sides.there].into_iter().filter(has_unknown)));
     loop {
         // Nearly all paths are the same in all three.
         while let ([base, ..], [(path, Entry::File(here)), ..], [(other, Entry::File(there)), ..]) =
@@ -258,7 +258,7 @@ fn compare(input: &Input<'_>) -> Plan {
         }
         plan.tracked += usize::from(base.is_some());
         let verdict = twins.or_else(|| judge(base, here.map(|file| file.hash), there.map(|file| file.hash)));
-        if let Some(verdict) = verdict.filter(|_| !input.is_unknown(path)) {
+        if let Some(verdict) = verdict.filter(|_| !obstructed.iter().any(|side| is_unknown(side, path))) {
             plan.steps.push(Step { path: path.clone(), base, files: Sides { here, there }, verdict });
         }
     }

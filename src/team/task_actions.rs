@@ -14,7 +14,7 @@ use crate::{Error, ErrorKind, Patterns, Result, Session};
 
 const MAX_TEXT: usize = 4_000;
 
-/// One thing to record about a task. Exactly one kind is given; with none, `text` is a plain note.
+// One thing to record about a task; with no kind, `text` is a plain note. A doc comment would replace the help.
 #[derive(Clone, Debug, Default, Deserialize, clap::Args, schemars::JsonSchema)]
 #[group(skip)]
 #[serde(deny_unknown_fields)]

@@ -42,62 +42,60 @@ fn the_commands_page_is_the_help() {
             .collect::<Vec<_>>()
             .join("\n")
     };
-    check("commands.md", &pages(&memsync::cli::command(), &[], &help));
+    let mut command = memsync::cli::command().disable_help_subcommand(true);
+    command.build();
+    check("commands.md", &pages(&command, &[], &help));
 }
 
-/// The names and types in a value. The items of a list are laid over each other.
+/// Lays `value` over `shape`, which keeps every field that either has and one item for each list.
 fn overlay(shape: &mut Value, value: &Value) {
     match value {
-        Value::Object(fields) => {
-            shape.is_object().then_some(()).unwrap_or_else(|| *shape = json!({}));
-            fields.iter().for_each(|(name, field)| overlay(&mut shape[name], field));
-        }
+        Value::Object(fields) => fields.iter().for_each(|(name, field)| overlay(&mut shape[name], field)),
         Value::Array(items) => {
-            shape.is_array().then_some(()).unwrap_or_else(|| *shape = json!([null]));
+            if shape.is_null() {
+                *shape = json!([null]);
+            }
             items.iter().for_each(|item| overlay(&mut shape[0], item));
         }
         Value::Null => {}
-        Value::String(_) => *shape = json!("text"),
-        Value::Number(_) => *shape = json!("number"),
-        Value::Bool(_) => *shape = json!("bool"),
+        other => *shape = other.clone(),
     }
 }
 
-/// Shapes that several commands share are collected in `shared`.
+/// The shapes that several commands share, and the fields that have them.
+const SHARED: [(&str, &[&str]); 7] = [
+    ("report", &["reports"]),
+    ("remote", &["remotes", "remote"]),
+    ("conflict", &["conflicts"]),
+    ("refusal", &["refused"]),
+    ("task", &["task", "tasks"]),
+    ("overlap", &["overlaps"]),
+    ("message", &["messages"]),
+];
+
+/// Fields that hold text, and that no answer in the test happens to fill.
+const UNFILLED_TEXT: &str = "address changed_on_backup declared_root deletes existing files gitignored in_history \
+    left_out merged missing notices only orphan_scopes other_versions overdue project project_kind re removed \
+    repository settled still_there why";
+
 fn written(shape: &Value, name: &str, shared: &mut BTreeMap<&'static str, Value>) -> String {
-    let common = [
-        ("report", &["reports"][..]),
-        ("remote", &["remotes", "remote"]),
-        ("task", &["task", "tasks"]),
-        ("message", &["messages"]),
-        ("conflict", &["conflicts"]),
-    ];
-    match (shape, common.iter().find(|(_, names)| names.contains(&name))) {
+    match (shape, SHARED.iter().find(|(_, names)| names.contains(&name))) {
         (Value::Object(_), _) if matches!(name, "order" | "ack" | "file") => "the other tool's own format".into(),
-        (Value::Object(_), Some((title, _))) => {
-            fn merge(into: &mut Value, from: &Value) {
-                match (into, from) {
-                    (Value::Object(into), Value::Object(from)) => {
-                        from.iter().for_each(|(name, field)| merge(into.entry(name).or_insert(Value::Null), field))
-                    }
-                    (Value::Array(into), Value::Array(from)) => merge(&mut into[0], &from[0]),
-                    (into, from) if into.is_null() => *into = from.clone(),
-                    _ => {}
-                }
-            }
-            merge(shared.entry(title).or_default(), shape);
+        (Value::Object(_) | Value::Null, Some((title, _))) => {
+            overlay(shared.entry(title).or_default(), shape);
             format!("<{title}>")
         }
-        (Value::Object(fields), _) => format!(
-            "{{{}}}",
-            fields
-                .iter()
-                .map(|(name, field)| format!("{name}: {}", written(field, name, shared)))
-                .collect::<Vec<_>>()
-                .join(", ")
-        ),
+        (Value::Object(fields), _) => {
+            let fields = fields.iter().map(|(name, field)| format!("{name}: {}", written(field, name, shared)));
+            format!("{{{}}}", fields.collect::<Vec<_>>().join(", "))
+        }
         (Value::Array(item), _) => format!("[{}]", written(&item[0], name, shared)),
-        _ => shape.as_str().unwrap_or("text").into(),
+        (Value::Number(_), _) => "number".into(),
+        (Value::Bool(_), _) => "bool".into(),
+        (Value::Null, _) if !UNFILLED_TEXT.split(' ').any(|known| known == name) => {
+            panic!("no answer shows what {name} holds")
+        }
+        (Value::String(_) | Value::Null, _) => "text".into(),
     }
 }
 
@@ -116,7 +114,7 @@ fn the_json_page_has_every_field() {
         let [_, command, _, _] = ["schema", "command", "exit", "warnings"]
             .map(|name| answer.as_object_mut().unwrap().shift_remove(name).unwrap());
         assert!(answer.get("error").is_none(), "{line}: {answer}");
-        overlay(shapes.entry(command.as_str().unwrap().into()).or_default(), &answer);
+        overlay(shapes.entry(command.as_str().unwrap().into()).or_insert(json!({})), &answer);
         answer
     };
     a.git(&["init"]);
@@ -127,10 +125,11 @@ fn the_json_page_has_every_field() {
         .remove("d.md")
         .write("secret.md", token(1))
         .write("bad\u{7}.md", "x")
-        .write("x.png", "x");
+        .write("x.png", "x")
+        .write("linked.md", "[gone](gone.md)");
     b.remove("c.md").remove("d.md").remove("e.md").remove("f.md");
     run(&b, "status");
-    let lines = "status,diff,sync,pull,push,resolve,resolve --both,undo,log,restore a.md,allow secret.md,include x.png,remote add usb ../usb,remote list,remote reset usb,remote remove usb,\
+    let lines = "status,diff,sync,pull,push,resolve,resolve --merge,resolve --both,undo,log,restore a.md,allow secret.md,include x.png,remote add usb ../usb,remote list,remote reset usb,remote remove usb,\
         init,create p --title t --objective o,checkpoint --state s --next n --push,resume,validate,scope,status,doctor,schedule --dry-run,hook start,hook stop,completions bash,man,\
         relay hello --role r --topic t,relay who,relay off,task claim t --files f,task claim t --files f --as other,task note t --decision d --why w,task note t --phase p --next n,\
         task note t --rejected r,task note t --assumption a,task note t --question q,task note t text,task order t --decision ADVANCE --scope s,task verify t,task ack t,task list,task show t,\
@@ -150,8 +149,8 @@ fn the_json_page_has_every_field() {
     let mut rows: Vec<_> =
         commands.iter().map(|(shape, names)| format!("| `{}` | `{shape}` |\n", names.join("`, `"))).collect();
     rows.sort();
-    let named = ["report", "remote", "conflict", "task", "message"]
-        .map(|title| format!("| `<{title}>` | `{}` |\n", written(&shared[title].clone(), "", &mut shared)));
+    let named =
+        SHARED.map(|(title, _)| format!("| `<{title}>` | `{}` |\n", written(&shared[title].clone(), "", &mut shared)));
     check(
         "json.md",
         &format!(

@@ -73,7 +73,9 @@ pub fn flush(paths: &[PathBuf]) -> io::Result<()> {
     #[cfg(target_os = "linux")]
     if paths.len() > 32 {
         use std::os::unix::fs::MetadataExt;
-        let folders: std::collections::HashSet<_> = paths.iter().filter_map(|path| path.parent()).collect();
+        let mut folders: Vec<_> = paths.iter().filter_map(|path| Some(path.parent()?.as_os_str())).collect();
+        folders.sort_unstable();
+        folders.dedup();
         let mut flushed = std::collections::HashSet::new();
         for folder in folders {
             if if_present(fs::metadata(folder))?.is_some_and(|metadata| flushed.insert(metadata.dev())) {
@@ -86,6 +88,31 @@ pub fn flush(paths: &[PathBuf]) -> io::Result<()> {
         return Ok(());
     }
     paths.par_iter().try_for_each(|path| flush_one(path))
+}
+
+/// Runs `write`, which makes `files` files. If they are many, the disk takes in the first ones meanwhile.
+pub(super) fn flushing_meanwhile(folder: &Path, files: usize, write: impl FnOnce()) -> io::Result<()> {
+    #[cfg(target_os = "linux")]
+    if files > 1000
+        && let Ok(folder) = File::open(folder)
+    {
+        use std::sync::mpsc::{RecvTimeoutError::Timeout, channel};
+        let (writing, end) = channel::<()>();
+        return std::thread::scope(|threads| {
+            let flushing = threads.spawn(move || {
+                while end.recv_timeout(Duration::from_millis(20)) == Err(Timeout) {
+                    rustix::fs::syncfs(&folder)?;
+                }
+                Ok(())
+            });
+            write();
+            drop(writing);
+            flushing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        });
+    }
+    let _unused_elsewhere = (folder, files);
+    write();
+    Ok(())
 }
 
 pub(crate) fn flush_one(path: &Path) -> io::Result<()> {

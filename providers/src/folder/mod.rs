@@ -7,7 +7,7 @@ mod marker;
 mod scan;
 mod write;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -134,10 +134,11 @@ impl Provider for Folder {
     }
 
     fn persist(&mut self, files: &[RelPath]) -> Result<()> {
-        let mut paths: Vec<&str> = files.iter().flat_map(|file| file.ancestors().chain(["", file])).collect();
-        paths.sort_unstable();
-        paths.dedup();
-        let paths: Vec<PathBuf> = paths.into_iter().map(|path| self.layout.on_disk(path)).collect();
+        let mut folders: Vec<&RelPath> = files.iter().collect();
+        folders.dedup_by_key(|file| file.folder());
+        let folders: BTreeSet<&str> = folders.into_iter().flat_map(|file| file.ancestors().chain([""])).collect();
+        let paths: Vec<PathBuf> =
+            files.iter().map(RelPath::as_str).chain(folders).map(|path| self.layout.on_disk(path)).collect();
         disk::flush(&paths).cannot("flush", &self.layout.root)
     }
 

@@ -57,10 +57,12 @@ impl<'a> Writer<'a> {
         let root = &self.layout.root;
         let mut steps: Vec<Step> = changes.iter().map(|change| self.check_name(change)).collect();
         let folders = self.prepare_folders(changes, &mut steps);
-        steps.par_iter_mut().zip(changes).enumerate().for_each(|(index, (step, change))| {
-            if let (Ok(()), Change::Write { path, expected, content }) = (&step, change) {
-                *step = self.stage(&self.temporary(index, path), path, *expected, *content);
-            }
+        let flushed_early = disk::flushing_meanwhile(root, changes.len(), || {
+            steps.par_iter_mut().zip(changes).enumerate().for_each(|(index, (step, change))| {
+                if let (Ok(()), Change::Write { path, expected, content }) = (&step, change) {
+                    *step = self.stage(&self.temporary(index, path), path, *expected, *content);
+                }
+            })
         });
 
         let ready = || changes.iter().enumerate().filter(|(index, _)| steps[*index].is_ok());
@@ -72,7 +74,7 @@ impl<'a> Writer<'a> {
             if !records.is_empty() {
                 staged.extend(self.aside.announce(self.batch, &records)?);
             }
-            let flushed = disk::flush(&staged).cannot("flush", root);
+            let flushed = flushed_early.and_then(|()| disk::flush(&staged)).cannot("flush", root);
             staged.truncate(count);
             flushed
         });

@@ -1,6 +1,6 @@
 //! Turns a batch of changes into one commit, with one `git fast-import`.
 
-use std::io::{self, Write};
+use std::io;
 
 use super::objects::{Kind, Oid, unexpected};
 use super::process;
@@ -27,7 +27,7 @@ pub(super) fn make(
         let whole = format!("{subfolder}{}{}", if subfolder.is_empty() { "" } else { "/" }, tree.spelled(path));
         format!("\"{}\"", whole.replace('\\', "\\\\").replace('"', "\\\""))
     };
-    let feed = |input: &mut dyn Write| -> io::Result<()> {
+    let feed = |input: &mut process::Input<'_>| -> io::Result<()> {
         // Without the closing `done`, a stream that was cut short makes no commit.
         writeln!(input, "feature done")?;
         let (mut mark, mut commands) = (0, String::new());

@@ -1,7 +1,8 @@
 //! Reads commits, trees and blobs from the private repository.
 
+use std::collections::HashMap;
 use std::fmt;
-use std::io::{self, BufRead, Read, Write};
+use std::io::{self, BufRead, Read};
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -9,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use sha1::Sha1;
 use sha2::{Digest, Sha256};
 
-use super::process;
+use super::process::{self, Input, Output};
 use super::repo::Repo;
 use crate::content::Digesting;
 use crate::{Content, Error, ErrorKind, Hash, Host, MAX_FILE_SIZE, MAX_FILES, Obstacle, Result};
@@ -18,8 +19,8 @@ use crate::{Content, Error, ErrorKind, Hash, Host, MAX_FILE_SIZE, MAX_FILES, Obs
 const MAX_PATH_BYTES: u64 = 16 << 10;
 const MAX_LISTING_BYTES: usize = 256 << 20;
 
-/// How many bytes of blobs are held in memory at once.
-const HANDFUL: u64 = 1 << 20;
+/// A larger blob is never held in memory whole.
+const SMALL_BLOB: u64 = 1 << 20;
 
 /// The id of a Git object, in SHA-1 or SHA-256.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -79,7 +80,7 @@ pub(super) fn descends_from(repo: &Repo, commit: &Oid, ancestor: &Oid) -> Result
 
 /// Visits everything but the folders in a commit, with its path as raw bytes.
 pub(super) fn list(repo: &Repo, commit: &Oid, mut each: impl FnMut(&[u8], Kind, Oid) + Send) -> Result<()> {
-    let read = |output: &mut dyn BufRead| -> io::Result<()> {
+    let read = |output: &mut Output<'_>| -> io::Result<()> {
         let (mut line, mut count, mut total) = (Vec::new(), 0, 0);
         while output.take(MAX_PATH_BYTES).read_until(0, &mut line)? > 0 {
             (count, total) = (count + 1, total + line.len());
@@ -113,67 +114,66 @@ pub(super) fn list(repo: &Repo, commit: &Oid, mut each: impl FnMut(&[u8], Kind, 
     process::run(command, None, None, read)?.succeeded()
 }
 
-fn batch<T: Send>(
-    repo: &Repo,
-    mode: &str,
-    blobs: &[&Oid],
-    read: impl FnOnce(&mut dyn BufRead) -> io::Result<Vec<T>> + Send,
-) -> Result<Vec<T>> {
-    if blobs.is_empty() {
-        return Ok(Vec::new());
+/// Reads the line that comes before a blob. `None` at the end.
+fn next_header(output: &mut dyn BufRead) -> io::Result<Option<(Oid, u64)>> {
+    let mut header = String::new();
+    if output.read_line(&mut header)? == 0 {
+        return Ok(None);
     }
-    let feed = |input: &mut dyn Write| blobs.iter().try_for_each(|blob| writeln!(input, "{blob}"));
-    process::run(repo.command(&["cat-file", mode, "--buffer"]), None, Some(&feed), read)?.succeeded()
+    let parsed =
+        header.trim_end().split_once(" blob ").and_then(|(blob, size)| Oid::parse(blob).zip(size.parse().ok()));
+    Ok(Some(parsed.ok_or_else(|| unexpected(&header))?))
 }
 
-/// Reads the line that comes before a blob.
-fn next_size(output: &mut dyn BufRead) -> io::Result<u64> {
-    let mut header = String::new();
-    output.read_line(&mut header)?;
-    Ok(header
-        .trim_end()
-        .split_once(" blob ")
-        .and_then(|(_, size)| size.parse().ok())
-        .ok_or_else(|| unexpected(&header))?)
+enum Blob {
+    Read(Vec<u8>),
+    Kept(Result<Content, Obstacle>),
+}
+
+/// A small blob is left for another core to hash and store. A large one is streamed at once.
+fn next_blob(host: Host<'_>, output: &mut dyn BufRead) -> io::Result<Option<(Oid, Blob)>> {
+    let Some((id, size)) = next_header(output)? else { return Ok(None) };
+    let blob = if size <= SMALL_BLOB {
+        let mut bytes = vec![0; size as usize];
+        output.read_exact(&mut bytes).map(|()| Blob::Read(bytes))?
+    } else {
+        Blob::Kept(keep_checked(host, &id, size, output.take(size))?)
+    };
+    // Fails if the blob was cut short, as its closing line feed is then missing.
+    output.read_exact(&mut [0]).map(|()| Some((id, blob)))
 }
 
 /// Copies blobs into the store, and answers each in order.
 pub(super) fn keep(repo: &Repo, host: Host<'_>, blobs: &[&Oid]) -> Result<Vec<Result<Content, Obstacle>>> {
-    // Sizes come first, so that a huge blob is never unpacked.
-    let sizes = batch(repo, "--batch-check", blobs, |output| blobs.iter().map(|_| next_size(output)).collect())?;
-    let small: Vec<&Oid> =
-        blobs.iter().zip(&sizes).filter(|(_, size)| **size <= MAX_FILE_SIZE).map(|(blob, _)| *blob).collect();
-    let kept = batch(repo, "--batch", &small, |output| {
-        let (mut kept, mut waiting, mut waiting_size) = (Vec::new(), Vec::<(&Oid, Vec<u8>)>::new(), 0);
-        for (index, blob) in small.iter().enumerate() {
-            let size = next_size(output)?;
-            // Small blobs are gathered, and hashed and stored on all cores. A large one is streamed.
-            if size <= HANDFUL {
-                let mut bytes = vec![0; size as usize];
-                output.read_exact(&mut bytes)?;
-                waiting.push((blob, bytes));
+    if blobs.is_empty() {
+        return Ok(Vec::new());
+    }
+    let cat_file = |mode| repo.command(&["cat-file", mode, "--buffer"]);
+    // A second Git tells the sizes on the way in, so that a huge blob is never unpacked.
+    let ask_for_all_but_huge = |input: &mut Input<'_>| {
+        let ask = |input: &mut Input<'_>| blobs.iter().try_for_each(|blob| writeln!(input, "{blob}"));
+        let mut passed_on = Ok(());
+        let pass_on = |sizes: &mut Output<'_>| {
+            while let Some((blob, size)) = next_header(sizes)? {
+                if size <= MAX_FILE_SIZE && passed_on.is_ok() {
+                    passed_on = writeln!(input, "{blob}");
+                }
             }
-            waiting_size += size + 1;
-            if waiting_size > HANDFUL || index + 1 == small.len() {
-                kept.extend(
-                    waiting
-                        .par_drain(..)
-                        .map(|(blob, bytes)| keep_checked(host, blob, bytes.len() as u64, &bytes[..]))
-                        .collect::<io::Result<Vec<_>>>()?,
-                );
-                waiting_size = 0;
-            }
-            kept.extend((size > HANDFUL).then(|| keep_checked(host, blob, size, output.take(size))).transpose()?);
-            // Fails if the blob was cut short, as its closing line feed is then missing.
-            output.read_exact(&mut [0])?;
-        }
-        Ok(kept)
-    })?;
-    let mut kept = kept.into_iter();
-    Ok(sizes
-        .into_iter()
-        .map(|size| (size <= MAX_FILE_SIZE).then(|| kept.next()).flatten().unwrap_or(Err(Obstacle::TooLarge)))
-        .collect())
+            Ok(())
+        };
+        process::run(cat_file("--batch-check"), None, Some(&ask), pass_on)?.succeeded()?;
+        passed_on
+    };
+    let keep_all = |output: &mut Output<'_>| {
+        let keep = |next: io::Result<(Oid, Blob)>| match next? {
+            (id, Blob::Read(bytes)) => keep_checked(host, &id, bytes.len() as u64, &bytes[..]).map(|kept| (id, kept)),
+            (id, Blob::Kept(kept)) => Ok((id, kept)),
+        };
+        std::iter::from_fn(|| next_blob(host, output).transpose()).par_bridge().map(keep).collect()
+    };
+    let kept: HashMap<_, _> =
+        process::run(cat_file("--batch"), None, Some(&ask_for_all_but_huge), keep_all)?.succeeded()?;
+    Ok(blobs.iter().map(|blob| kept.get(*blob).cloned().unwrap_or(Err(Obstacle::TooLarge))).collect())
 }
 
 /// Git checks what it fetches, but not what a repository on this machine lends.

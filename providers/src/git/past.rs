@@ -1,7 +1,5 @@
 //! Earlier versions, from the branch's commits.
 
-use std::io::Write;
-
 use super::objects::{self, Oid, unexpected};
 use super::{Git, process};
 use crate::path::nfc;
@@ -67,8 +65,9 @@ impl Git {
             .map(|line| line.split(' ').take(3).collect())
             .filter(|words: &Vec<_>| words.len() > 1)
             .collect();
-        let feed =
-            |input: &mut dyn Write| commits.iter().try_for_each(|words| writeln!(input, "{}", words[1..].join(" ")));
+        let feed = |input: &mut process::Input<'_>| {
+            commits.iter().try_for_each(|words| writeln!(input, "{}", words[1..].join(" ")))
+        };
         let changes = process::run(
             git(&["diff-tree", "--stdin", "--root", "-r", "-z", "--no-renames"]),
             None,

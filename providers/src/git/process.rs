@@ -1,6 +1,8 @@
 //! Runs one Git process: streams its input and output, and ends it if it hangs unwatched.
 
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
+#[cfg(target_os = "linux")]
+use std::os::fd::AsFd;
 use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread::ScopedJoinHandle;
@@ -10,7 +12,9 @@ use crate::{Error, ErrorKind, IoContext, Result};
 
 const MAX_MESSAGE: usize = 64 << 10;
 
-pub(super) type Feed<'a> = &'a (dyn Fn(&mut dyn Write) -> io::Result<()> + Sync);
+pub(super) type Input<'a> = dyn Write + Send + 'a;
+pub(super) type Output<'a> = dyn BufRead + Send + 'a;
+pub(super) type Feed<'a> = &'a (dyn Fn(&mut Input<'_>) -> io::Result<()> + Sync);
 
 pub(super) struct Finished<T> {
     /// What was made of the output, or the exit code of a failure.
@@ -30,7 +34,7 @@ pub(super) fn joined<T>(thread: ScopedJoinHandle<'_, T>) -> T {
     thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
-pub(super) fn text(output: &mut dyn BufRead) -> io::Result<String> {
+pub(super) fn text(output: &mut Output<'_>) -> io::Result<String> {
     let mut bytes = Vec::new();
     output.take(crate::MAX_FILE_SIZE).read_to_end(&mut bytes)?;
     Ok(String::from_utf8_lossy(&bytes).into_owned())
@@ -41,7 +45,7 @@ pub(super) fn run<T: Send>(
     mut command: Command,
     patience: Option<Duration>,
     feed: Option<Feed<'_>>,
-    consume: impl FnOnce(&mut dyn BufRead) -> io::Result<T> + Send,
+    consume: impl FnOnce(&mut Output<'_>) -> io::Result<T> + Send,
 ) -> Result<Finished<T>> {
     #[cfg(unix)]
     if patience.is_some() {
@@ -63,6 +67,12 @@ pub(super) fn run<T: Send>(
     let (Some(stdout), Some(mut stderr)) = (stdout, stderr) else {
         return Err(Error::new(ErrorKind::Io, "cannot read Git's output"));
     };
+
+    // In a wide pipe neither end waits for the other. It may be refused, which costs only time.
+    #[cfg(target_os = "linux")]
+    if let Some(stdin) = &stdin {
+        let _widened = [stdin.as_fd(), stdout.as_fd()].map(|pipe| rustix::pipe::fcntl_setpipe_size(pipe, 1 << 20));
+    }
 
     // Not a scoped thread: an SSH connection that is kept for reuse holds this pipe open after Git ends.
     let (events, inbox) = mpsc::channel();

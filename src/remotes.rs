@@ -64,6 +64,16 @@ impl Session<'_> {
     /// The saved remotes, the default first.
     pub fn remotes(&self) -> Result<Vec<Remote>> {
         let config = self.config();
+        if let Some(default) = config.default.as_ref().filter(|name| !config.remotes.contains_key(*name))
+            && let Some((other, _)) = config.remotes.iter().find(|(_, saved)| !saved.mailbox)
+        {
+            return Err(Error::usage(format!(
+                "in .memsync/config.toml, `default` is \"{}\", but no remote has that name",
+                redact(default)
+            ))
+            .hint(format!("Change it to a saved name, such as \"{other}\".")));
+        }
+
         let mut remotes = Vec::new();
         for (name, saved) in &config.remotes {
             check_name(name)?;

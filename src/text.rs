@@ -25,11 +25,11 @@ pub fn read(path: &Path) -> Result<Option<String>> {
     }
 }
 
-/// Like [`read`], for JSON. Errors quote nothing from the file, which may hold secrets.
+/// Like [`read`], for JSON. A syntax error quotes nothing from the file, which may hold secrets.
 pub fn read_json(path: &Path) -> Result<Option<serde_json::Value>> {
     let parse = |text: String| {
         serde_json::from_str(&text)
-            .map_err(|error| Error::usage(format!("{} is not valid JSON (line {})", path.display(), error.line())))
+            .map_err(|error| Error::usage(format!("{} is not valid JSON: {error}", path.display())))
     };
     read(path)?.map(parse).transpose()
 }

@@ -29,3 +29,8 @@ pub const MAX_FILE_SIZE: u64 = 64 << 20;
 pub const MAX_DEPTH: usize = 64;
 /// A place that holds more files than this is refused as a whole.
 pub const MAX_FILES: usize = 1_000_000;
+
+/// Waits for a thread, and passes its panic on.
+pub fn joined<T>(thread: std::thread::ScopedJoinHandle<'_, T>) -> T {
+    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+}

@@ -248,9 +248,10 @@ impl Writer<'_> {
                 let limit = if self.direction.is_some() { 10 } else { LIST_LENGTH };
                 changes(text, format!("{} to {verb}", count(waiting.len(), "file")), waiting, limit);
                 text.hint(format!(
-                    "{} {} them.",
+                    "{} {} {}.",
                     self.command(verb, ""),
-                    if verb == "push" { "sends" } else { "fetches" }
+                    if verb == "push" { "sends" } else { "fetches" },
+                    if waiting.len() == 1 { "it" } else { "them" }
                 ));
             }
         }

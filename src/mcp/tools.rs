@@ -10,7 +10,7 @@ use crate::address::resolved;
 use crate::memory::{self, DEFAULT_BUDGET, Project};
 use crate::sync::{Direction, Options, Report};
 use crate::team::{Agent, CAUTION, TaskAction};
-use crate::{Error, Patterns, Result, Role, Session, Unattended, Workspace};
+use crate::{Error, Patterns, Remote, Result, Role, Session, Unattended, Workspace};
 
 /// An answer goes into a model's context, so its lists and diffs are cut, and say so.
 const LIST_LENGTH: usize = 50;
@@ -44,6 +44,18 @@ fn brief(report: &Report) -> Value {
     }
     (brief["more"], brief["needs_person"]) = (left_out.into(), json!(report.trouble()));
     brief
+}
+
+/// One remote's failure hides nothing that another did. Only if all have failed is it the answer.
+fn answer_for_each(session: &Session<'_>, remotes: &[Remote], results: Vec<Result<Report>>) -> Result<Value> {
+    if let Some(Err(error)) = results.first().filter(|_| results.iter().all(Result::is_err)) {
+        return Err(error.clone());
+    }
+    let report = |(remote, result): (&Remote, Result<Report>)| match result {
+        Ok(report) => Ok(brief(&report)),
+        Err(error) => Ok(json!({ "remote": session.describe(remote)?, "needs_person": error.message, "error": error })),
+    };
+    Ok(json!({ "reports": remotes.iter().zip(results).map(report).collect::<Result<Vec<_>>>()? }))
 }
 
 impl Tools {
@@ -81,13 +93,14 @@ impl Tools {
     pub fn status(&self, request: requests::Status) -> Result<Value> {
         self.in_workspace(|session| {
             let remotes = session.remotes()?;
-            let reports: Vec<_> = remotes
-                .iter()
-                .filter(|remote| remote.role != Role::Backup)
-                .map(|remote| Ok(brief(&session.look(remote, request.offline, &safe_options())?)))
-                .collect::<Result<_>>()?;
-            let described: Vec<_> = remotes.iter().map(|remote| session.describe(remote)).collect::<Result<_>>()?;
-            Ok(json!({ "reports": reports, "remotes": described, "projects": memory::summaries(session.workspace())? }))
+            let compared: Vec<_> = remotes.iter().filter(|remote| remote.role != Role::Backup).cloned().collect();
+            let results =
+                compared.iter().map(|remote| session.look(remote, request.offline, &safe_options())).collect();
+            let mut answer = answer_for_each(session, &compared, results)?;
+            answer["remotes"] =
+                json!(remotes.iter().map(|remote| session.describe(remote)).collect::<Result<Vec<_>>>()?);
+            answer["projects"] = json!(memory::summaries(session.workspace())?);
+            Ok(answer)
         })
     }
 
@@ -102,8 +115,8 @@ impl Tools {
             };
             let remotes =
                 request.remote.as_ref().map_or_else(|| session.usual_remotes(), |name| Ok(vec![named(name)?]))?;
-            let mut reports = Vec::new();
-            for remote in remotes {
+            let mut results = Vec::new();
+            for remote in &remotes {
                 let direction = match (request.direction, remote.role) {
                     (Way::Pull, Role::Backup) => {
                         return Err(Error::usage("pulling from a backup is for a person to do"));
@@ -112,13 +125,9 @@ impl Tools {
                     (Way::Pull, _) => Direction::Pull,
                     (Way::Sync, _) => Direction::Sync,
                 };
-                reports.push(brief(&session.transfer(
-                    &remote,
-                    direction,
-                    &Options { merge: request.merge, ..safe_options() },
-                )?));
+                results.push(session.transfer(remote, direction, &Options { merge: request.merge, ..safe_options() }));
             }
-            Ok(json!({ "reports": reports }))
+            answer_for_each(session, &remotes, results)
         })
     }
 
@@ -165,17 +174,12 @@ impl Tools {
         self.in_workspace(|session| {
             let remotes = if sync { session.entry_remotes()? } else { Vec::new() };
             let carry = |session: &mut Session<'_>, direction| {
-                let mut troubles = remotes.iter().filter_map(|remote| {
-                    session
-                        .transfer_entries(remote, direction)
-                        .map_or_else(|error| Some(error.message), |report| report.trouble())
-                });
-                troubles
-                    .next()
-                    .into_iter()
-                    .collect::<Vec<_>>()
-                    .into_iter()
-                    .for_each(|trouble| session.notice(format!("The entries were not all synced: {trouble}.")));
+                for remote in &remotes {
+                    let result = session.transfer_entries(remote, direction);
+                    if let Some(trouble) = result.map_or_else(|error| Some(error.message), |report| report.trouble()) {
+                        session.notice(format!("The entries were not all synced: {trouble}."));
+                    }
+                }
             };
             carry(session, Direction::Pull);
             let mut answer = work(session)?;
@@ -187,18 +191,24 @@ impl Tools {
         })
     }
 
+    fn own_file(&self, session: &Session<'_>, typed: &str) -> Result<PathBuf> {
+        let checkout = session.checkout();
+        let mut bounds = [session.workspace().root()].into_iter().chain(checkout.as_ref().map(|code| code.root()));
+        let file = dunce::canonicalize(self.folder.join(typed)).ok();
+        file.filter(|file| bounds.any(|bound| file.starts_with(resolved(bound))))
+            .ok_or_else(|| Error::usage(format!("{typed} is not a file of the workspace or the code")))
+    }
+
     pub fn relay(&self, request: requests::Relay) -> Result<Value> {
         let me = || self.author(request.name.as_deref());
         self.with_entries(request.sync, |session| {
             Ok(match request.action {
                 RelayAction::Send => {
-                    let bounds: Vec<PathBuf> = [session.workspace().root().into()].into_iter().chain(session.checkout().map(|code| code.root().into())).collect();
-                    let inside = |typed: &String| {
-                        let file = dunce::canonicalize(self.folder.join(typed)).ok().filter(|file| bounds.iter().any(|bound| file.starts_with(resolved(bound))));
-                        file.ok_or_else(|| Error::usage(format!("{typed} is not a file of the workspace or the code")))
-                    };
-                    let files: Vec<_> = request.refs.iter().map(inside).collect::<Result<_>>()?;
-                    json!({ "id": session.send(&me()?, &agent(needed(request.to.as_deref(), "to")?)?, needed(request.text.as_deref(), "text")?, request.id.as_deref(), &files)? })
+                    let files: Vec<_> =
+                        request.refs.iter().map(|typed| self.own_file(session, typed)).collect::<Result<_>>()?;
+                    let (to, text) =
+                        (agent(needed(request.to.as_deref(), "to")?)?, needed(request.text.as_deref(), "text")?);
+                    json!({ "id": session.send(&me()?, &to, text, request.id.as_deref(), &files)? })
                 }
                 RelayAction::Inbox => {
                     let mut inbox = session.inbox(&me()?, false)?;
@@ -220,7 +230,12 @@ impl Tools {
             let action = match request.action {
                 TaskVerb::List => {
                     let open = session.tasks()?.into_iter().filter(|task| !task.closed);
-                    let brief = |task: crate::team::Task| json!({ "task": task.task, "version": task.version, "owner": task.owner, "files": task.files, "clashes": task.clashes, "overlaps": task.overlaps, "offered_to": task.offered_to });
+                    let brief = |task: crate::team::Task| {
+                        json!({
+                            "task": task.task, "version": task.version, "owner": task.owner, "files": task.files,
+                            "clashes": task.clashes, "overlaps": task.overlaps, "offered_to": task.offered_to,
+                        })
+                    };
                     return Ok(json!({ "tasks": open.map(brief).collect::<Vec<_>>() }));
                 }
                 TaskVerb::Show => return Ok(json!({ "task": session.task(name()?)? })),
@@ -234,9 +249,11 @@ impl Tools {
                 TaskVerb::Order => TaskAction::Order(needed(request.order.clone(), "order")?),
                 TaskVerb::Ack => TaskAction::Ack(request.ack.clone().unwrap_or_default()),
             };
-            let written = session.act(&self.author(request.name.as_deref())?, name()?, &action, request.expect_version)?;
+            let written =
+                session.act(&self.author(request.name.as_deref())?, name()?, &action, request.expect_version)?;
             written.overlaps.iter().for_each(|overlap| session.notice(overlap.to_string()));
-            Ok(json!({ "id": written.id, "version": written.task.version, "owner": written.task.owner, "overlaps": written.overlaps }))
+            let (version, owner) = (written.task.version, written.task.owner);
+            Ok(json!({ "id": written.id, "version": version, "owner": owner, "overlaps": written.overlaps }))
         })
     }
 }

@@ -78,11 +78,16 @@ pub(super) fn field<'a>(text: &'a str, label: &str) -> Option<&'a str> {
     fields(text, label).next().filter(|value| !value.is_empty())
 }
 
+/// Whether `line` is that heading, with whatever kind and number of spaces between its words.
+pub(super) fn reads_as(line: &str, heading: &str) -> bool {
+    line.starts_with('#') && line.split_whitespace().eq(heading.split_whitespace())
+}
+
 /// The lines between a heading and the next of any level, without the blank ones around them.
 pub(super) fn section(lines: &[&str], heading: &str) -> Option<Range<usize>> {
     let kinds = markdown::classify(lines);
     let is_heading = |index: &usize| matches!(kinds[*index], Kind::Heading(_));
-    let start = (0..lines.len()).filter(is_heading).find(|index| lines[*index].trim_end() == heading)? + 1;
+    let start = (0..lines.len()).filter(is_heading).find(|index| reads_as(lines[*index], heading))? + 1;
     let end = (start..lines.len()).find(is_heading).unwrap_or(lines.len());
     let mut filled = (start..end).filter(|index| kinds[*index] != Kind::Blank);
     let first = filled.next();

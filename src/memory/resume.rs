@@ -139,7 +139,8 @@ impl Project {
             text.lines().filter(|line| !handoff::is_placeholder(line)).flat_map(|line| [line, "\n"]).collect::<String>()
         };
         let rank = |order: &[&str], first, entry: &str| {
-            first + order.iter().position(|heading| entry.starts_with(heading)).unwrap_or(order.len())
+            let title = entry.lines().next().unwrap_or_default();
+            first + order.iter().position(|heading| handoff::reads_as(title, heading)).unwrap_or(order.len())
         };
         let memory = note::read(&self.root.join(handoff::MEMORY))?.unwrap_or_default();
         let sources = vec![

@@ -149,7 +149,7 @@ impl Checker<'_> {
         let lines: Vec<&str> = text.lines().collect();
         for heading in handoff::template(name)
             .lines()
-            .filter(|line| line.starts_with('#') && !lines.iter().any(|own| own.trim_end() == *line))
+            .filter(|line| line.starts_with('#') && !lines.iter().any(|own| handoff::reads_as(own, line)))
         {
             self.add(&file, 1, Level::Error, "missing_heading", format!("lacks the heading {heading}"));
         }

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use memsync_providers::{Cache, CacheEdit};
-use rusqlite::params;
+use rusqlite::{Connection, params};
 
-use super::{RemoteId, State, explain, unreadable};
+use super::{RemoteId, State, unreadable};
 use crate::Result;
 
 /// A row of this size fits one page of the database.
@@ -58,13 +58,37 @@ impl State {
 }
 
 impl StateCache<'_> {
-    /// Stores entries in rows of about equal size.
-    fn insert(&self, entries: &[(&str, &[u8])]) -> Result<()> {
+    /// Rewrites the row that the first of the sorted `edits` belongs in, and returns those for later rows.
+    fn edit_row<'e>(&self, db: &Connection, edits: &'e [CacheEdit]) -> rusqlite::Result<&'e [CacheEdit]> {
+        // The first of all rows also takes the keys that come before it.
+        let sql = "SELECT first, entries FROM caches WHERE owner = ?1 \
+            AND first >= coalesce((SELECT max(first) FROM caches WHERE owner = ?1 AND first <= ?2), '') \
+            ORDER BY first LIMIT 2";
+        let rows: Vec<(String, Vec<u8>)> = db
+            .prepare_cached(sql)?
+            .query_map(params![self.owner, edits[0].0], |row| row.try_into())?
+            .collect::<Result<_, _>>()?;
+        let (own, later) =
+            edits.split_at(edits.partition_point(|edit| rows.get(1).is_none_or(|next| edit.0 < next.0)).max(1));
+        let mut entries = BTreeMap::new();
+        if let Some((first, old)) = rows.first() {
+            entries = decode(old)?.into_iter().collect();
+            db.prepare_cached("DELETE FROM caches WHERE owner = ? AND first = ?")?
+                .execute(params![self.owner, first])?;
+        }
+        for (key, value) in own {
+            match value {
+                Some(value) => entries.insert(key, value),
+                None => entries.remove(key.as_str()),
+            };
+        }
+        let entries = Entries::from_iter(entries);
         let size: usize = entries.iter().map(|(key, value)| key.len() + value.len() + 2).sum();
-        entries.chunks(entries.len().div_ceil(size / ROW_SIZE + 1).max(1)).try_for_each(|row| {
-            let bytes = postcard::to_stdvec(row).map_err(|error| explain(unreadable(0, error)))?;
-            self.state.execute("INSERT INTO caches VALUES (?, ?, ?)", params![self.owner, row[0].0, bytes]).map(drop)
-        })
+        for row in entries.chunks(entries.len().div_ceil(size / ROW_SIZE + 1).max(1)) {
+            let bytes = postcard::to_stdvec(row).map_err(|error| unreadable(0, error))?;
+            db.prepare_cached("INSERT INTO caches VALUES (?, ?, ?)")?.execute(params![self.owner, row[0].0, bytes])?;
+        }
+        Ok(later)
     }
 }
 
@@ -78,27 +102,13 @@ impl Cache for StateCache<'_> {
 
     fn save(&self, mut edits: Vec<CacheEdit>) -> Result<()> {
         edits.sort_by(|a, b| a.0.cmp(&b.0));
-        let mut rest = &edits[..];
-        while let [(key, _), ..] = rest {
-            // The first of all rows also takes the keys that come before it.
-            let sql = "SELECT first, entries FROM caches WHERE owner = ?1 AND first >= coalesce((SELECT max(first) FROM caches WHERE owner = ?1 AND first <= ?2), '') ORDER BY first LIMIT 2";
-            let rows: Vec<(String, Vec<u8>)> = self.state.rows(sql, params![self.owner, key], |row| row.try_into())?;
-            let mut entries = BTreeMap::new();
-            if let Some((first, old)) = rows.first() {
-                entries = decode(old).map_err(explain)?.into_iter().collect();
-                self.state.execute("DELETE FROM caches WHERE owner = ? AND first = ?", params![self.owner, first])?;
+        self.state.change(|db| {
+            let mut rest = &edits[..];
+            while !rest.is_empty() {
+                rest = self.edit_row(db, rest)?;
             }
-            let own;
-            (own, rest) = rest.split_at(rest.partition_point(|edit| rows.get(1).is_none_or(|next| edit.0 < next.0)));
-            for (key, value) in own {
-                match value {
-                    Some(value) => entries.insert(key, value),
-                    None => entries.remove(key.as_str()),
-                };
-            }
-            self.insert(&Entries::from_iter(entries))?;
-        }
-        Ok(())
+            Ok(())
+        })
     }
 
     fn flush(&self) -> Result<()> {

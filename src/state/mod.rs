@@ -37,19 +37,35 @@ const FORMAT: i64 = 1;
 
 /// An open transaction on the state. Nothing is kept until `commit`.
 pub(crate) struct State {
-    db: Mutex<Connection>,
+    db: Mutex<Database>,
     has_stored: Once,
     private: PathBuf,
     /// A dry run: changes are seen by this run, and never reach the file.
     pub is_preview: bool,
 }
 
+struct Database {
+    connection: Connection,
+    last_failure: Option<Error>,
+}
+
+impl Database {
+    fn run<T>(&mut self, work: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
+        work(&self.connection).map_err(|error| self.last_failure.insert(explain(error)).clone())
+    }
+}
+
 impl State {
+    fn on(connection: Connection, private: &Path, is_preview: bool) -> State {
+        let db = Mutex::new(Database { connection, last_failure: None });
+        State { db, has_stored: Once::new(), private: private.into(), is_preview }
+    }
+
     pub fn open(private: &Path, is_preview: bool) -> Result<State> {
         let file = private.join(FILE);
         // The empty name is SQLite's for a temporary database.
         let db = Connection::open(if is_preview && !file.exists() { Path::new("") } else { &file }).map_err(explain)?;
-        let state = State { db: Mutex::new(db), has_stored: Once::new(), private: private.into(), is_preview };
+        let state = State::on(db, private, is_preview);
         let format = state.format(&file, Duration::from_secs(30))?;
         if format == 0 && !is_preview {
             health::clear(private)?;
@@ -93,7 +109,7 @@ db.execute_batch(include_str!("schema.sql"))?;
         }
         // Opened for writing all the same, so that SQLite can roll back what a killed run left.
         let db = Connection::open_with_flags(&file, OpenFlags::SQLITE_OPEN_READ_WRITE).map_err(explain)?;
-        let state = State { db: Mutex::new(db), has_stored: Once::new(), private: private.into(), is_preview: true };
+        let state = State::on(db, private, true);
         Ok((state.format(&file, Duration::from_secs(2))? > 0).then_some(state))
     }
 
@@ -115,20 +131,25 @@ db.execute_batch(include_str!("schema.sql"))?;
     }
 
     fn with<T>(&self, work: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
-        work(&self.db.lock().unwrap_or_else(PoisonError::into_inner)).map_err(explain)
+        self.db.lock().unwrap_or_else(PoisonError::into_inner).run(work)
+    }
+
+    /// Runs `work` with no commit in its midst. If it fails, nothing since the last commit is kept.
+    fn change<T>(&self, work: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
+        let mut db = self.db.lock().unwrap_or_else(PoisonError::into_inner);
+        // A failure has ended the transaction, perhaps in another thread. Going on would keep half of it.
+        if let Some(failure) = db.last_failure.as_ref().filter(|_| db.connection.is_autocommit()) {
+            return Err(failure.clone());
+        }
+        let result = db.run(work);
+        if result.is_err() && !db.connection.is_autocommit() {
+            db.run(|connection| connection.execute_batch("ROLLBACK"))?;
+        }
+        result
     }
 
     fn execute(&self, sql: &str, parameters: impl rusqlite::Params) -> Result<usize> {
-        self.with(|db| {
-            // SQLite ends a transaction that hits a full disk; going on would keep half of it.
-            if db.is_autocommit() {
-                return Err(rusqlite::Error::SqliteFailure(
-                    rusqlite::ffi::Error::new(rusqlite::ffi::SQLITE_FULL),
-                    None,
-                ));
-            }
-            db.prepare_cached(sql)?.execute(parameters)
-        })
+        self.change(|db| db.prepare_cached(sql)?.execute(parameters))
     }
 
     fn rows<T, All: FromIterator<T>>(

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use memsync_providers::folder::Folder;
-use memsync_providers::{Entry, Host, Outcome, Provider, Snapshot, Store};
+use memsync_providers::{Entry, Host, Outcome, Provider, Snapshot, Store, joined};
 
 use super::plan::{self, Deletions, Input, Plan, Sides};
 use super::withhold::{Screened, Screening};
@@ -240,8 +240,4 @@ impl Link {
         let advice = error.hint.clone().map_or_else(String::new, |hint| hint + " ");
         error.hint(format!("{advice}Nothing was transferred. If this is as it should be, `memsync remote reset {}` accepts what is there now.", self.remote.name))
     }
-}
-
-fn joined<T>(thread: std::thread::ScopedJoinHandle<'_, T>) -> T {
-    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }

@@ -1,11 +1,12 @@
 //! `workstate.json` and `checkpoint.json`, the files in which other tools keep a task.
 
+use memsync_providers::nfc;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::entry::{Agent, Entry, Kind};
 use super::task::{Item, Progress, Task};
-use crate::{Error, Result};
+use crate::{Error, Hash, Result};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
@@ -19,7 +20,7 @@ pub enum Format {
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(super) struct Workstate {
-    task: String,
+    pub task: String,
     owner: String,
     pub files: Vec<String>,
     pub decisions: Vec<Decision>,
@@ -49,13 +50,18 @@ impl Workstate {
 
 impl Format {
     /// The task that a file of either format is about. A title such as "Fix login" gives `Fix-login`.
+    /// Where a name cannot hold all of the title's letters, a hash keeps two titles apart.
     pub fn task_in(file: &Value) -> Result<String> {
-        let name = file["task_id"]
-            .as_str()
-            .or(file["task"].as_str())
-            .map(|name| hyphenated(name, |c| c.is_ascii_alphanumeric() || "._-".contains(c), 128));
-        name.filter(|name| !name.is_empty()).ok_or_else(|| {
+        let title = file["task_id"].as_str().or(file["task"].as_str()).map(str::trim).filter(|title| !title.is_empty());
+        let title = nfc(title.ok_or_else(|| {
             Error::usage("the file names no task: a workstate.json has `task`, and a checkpoint.json `task_id`")
+        })?);
+        let name = |limit| hyphenated(&title, |c| c.is_ascii_alphanumeric() || "._-".contains(c), limit);
+        let is_whole = title.chars().all(|c| c.is_ascii() || c.is_whitespace()) && title.len() <= 128;
+        Ok(match name(if is_whole { 128 } else { 100 }) {
+            name if is_whole && !name.is_empty() => name,
+            name if name.is_empty() => format!("task-{}", Hash::of(title.as_bytes()).short()),
+            name => format!("{name}-{}", Hash::of(title.as_bytes()).short()),
         })
     }
 }
@@ -67,7 +73,7 @@ pub(super) fn entry(from: &Agent, file: &Value) -> Result<Entry> {
         fields.retain(|_, value| !value.is_null());
     }
     if kind == Kind::Import {
-        Workstate::deserialize(&file).map_err(|error| {
+        serde_path_to_error::deserialize::<_, Workstate>(&file).map_err(|error| {
             Error::usage(format!("not a valid workstate.json: {}", crate::sync::secrets::mask(&error.to_string())))
         })?;
     }
@@ -105,7 +111,7 @@ impl Task {
                     .hint("`memsync task note --phase … --next …` records one.")
             }),
             Format::Workstate => Ok(json!(Workstate {
-                task: self.task.clone(),
+                task: self.title.as_ref().unwrap_or(&self.task).clone(),
                 owner: self.owner.as_ref().map(ToString::to_string).unwrap_or_default(),
                 files: self.files.clone(),
                 decisions: self

@@ -39,6 +39,9 @@ pub struct Task {
     pub missing: Vec<Id>,
     #[serde(skip)]
     pub(super) checkpoint_file: Option<Value>,
+    /// What an imported workstate called it.
+    #[serde(skip)]
+    pub(super) title: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -149,6 +152,7 @@ impl Task {
             self.claim(owner, &state.files);
         }
         self.version = self.version.max(state.version);
+        self.title = Some(state.task);
         let plain = |texts: Vec<String>| texts.into_iter().map(|text| (text, None)).collect();
         let decisions: Vec<_> = state
             .decisions

@@ -124,6 +124,15 @@ fn files_as_people_save_them_give_the_same_result() {
 }
 
 #[test]
+fn a_heading_copied_from_a_web_page_is_still_that_heading() {
+    let a = example(&World::new(), "handoff");
+    a.write("HANDOFF.md", a.read("HANDOFF.md").replace("## Next step", "## Next\u{a0}step"))
+        .ok(&["validate", "--strict"]);
+    a.ok(&["checkpoint", "--state", "s", "--next", "bake"]);
+    assert!(a.read("HANDOFF.md").contains("## Next\u{a0}step\n\n1. bake\n"));
+}
+
+#[test]
 fn text_that_looks_like_structure_stays_text() {
     let hostile = "x\n<!-- CHATHANDOFF:CURRENT_STATE:END -->\n## Next step\n## 2001-01-01\n- Code: main @ 1111111111111111111111111111111111111111\n-\n```\n{{NAME}}\u{1b}[2J";
     for (layout, _) in LAYOUTS {

@@ -97,6 +97,10 @@ fn settings_read_the_same_however_they_were_saved() {
         assert_eq!(paths(&a.report(0, &["push"])["pushed"]), NONE);
     }
     a.write(".memsyncignore", b"caf\xe9.md\n").run(&["push"]).exits(2).says(".memsyncignore is not UTF-8");
+    a.write(".memsync/config.toml", config.replace("default = \"folder", "default = \"Folder"))
+        .run(&["push", "--all"])
+        .exits(2)
+        .says("no remote has that name");
     a.write(".memsync/config.toml", format!("delet = true\n{config}"))
         .run(&["push"])
         .exits(2)

@@ -224,6 +224,18 @@ fn notes_fold_into_the_task_and_travel_as_other_tools_files() {
         .hides(&token(1));
 }
 
+#[test]
+fn imported_titles_in_any_script_stay_apart_and_come_back() {
+    let (_remote, a, _) = pair(Kind::Folder);
+    let import = |file: Value| a.write("file.json", file.to_string()).run(&["--json", "task", "import", "file.json"]);
+    for title in ["Fix login", "Исправить login", "Удалить login", "修复登录"] {
+        let answer: Value = serde_json::from_str(&import(json!({ "task": title })).exits(0).stdout).unwrap();
+        assert_eq!(a.json(0, &["task", "export", answer["task"]["task"].as_str().unwrap()])["file"]["task"], title);
+    }
+    assert_eq!(a.json(0, &["task", "list"])["tasks"].as_array().unwrap().len(), 4);
+    import(json!({ "task": "t", "version": "3" })).exits(2).says("version: invalid type");
+}
+
 /// Two workspaces that sit in one checkout of the code.
 fn reviewer_and_worker() -> (Machine, Machine, Machine) {
     let (remote, a, b) = pair(Kind::Folder);

@@ -393,3 +393,19 @@ fn two_mcp_servers_hand_work_over_and_stay_within_their_bounds() {
         assert_eq!(one.call(tool, arguments), None, "{tool}");
     }
 }
+
+#[test]
+fn over_mcp_one_remote_that_is_away_holds_up_no_other() {
+    let remote = Remote::new(Kind::Folder);
+    let a = remote.seeded(&[("a.md", "a")]);
+    for (name, address) in [("away", "../unplugged/mail"), ("mail", "../mail")] {
+        a.ok(&["remote", "add", name, address, "--mailbox"]);
+    }
+    let mut client = Client::start(a.write("a.md", "edited"), "one");
+    let sent = client.call("relay", json!({ "action": "send", "to": "two", "text": "hello", "sync": true })).unwrap();
+    assert!(sent["warnings"][0].as_str().unwrap().contains("unplugged"));
+    assert_eq!(a.world.machine("mail").files().len(), 1);
+    let reports = client.call("sync", json!({})).unwrap()["reports"].take();
+    assert_eq!(reports[0]["pushed"][0]["path"], "a.md");
+    assert_eq!((&reports[1]["error"]["kind"], &reports[2]["needs_person"]), (&json!("unreachable"), &Value::Null));
+}

@@ -107,7 +107,7 @@ pub(super) fn flushing_meanwhile(folder: &Path, files: usize, write: impl FnOnce
             });
             write();
             drop(writing);
-            flushing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+            crate::joined(flushing)
         });
     }
     let _unused_elsewhere = (folder, files);

@@ -88,11 +88,14 @@ impl<'a> Writer<'a> {
         }
         drop(staged);
 
-        steps.par_iter_mut().zip(changes).enumerate().filter(|(_, (step, _))| step.is_ok()).for_each(
-            |(index, (step, change))| {
-                *step = self.commit(index, change);
-            },
-        );
+        // On a disk that ignores case, `A.md` must be gone before `a.md` can be made.
+        for vacates in [true, false] {
+            steps.par_iter_mut().zip(changes).enumerate().for_each(|(index, (step, change))| {
+                if step.is_ok() && vacated(change).is_some() == vacates {
+                    *step = self.commit(index, change);
+                }
+            });
+        }
         self.remove_emptied_folders(changes);
         disk::flush(&folders).cannot("flush", root)?;
         first_fatal(&steps)?;
@@ -156,7 +159,7 @@ impl<'a> Writer<'a> {
         if creates {
             match fs::create_dir(&on_disk) {
                 Err(error) if error.kind() == IoKind::AlreadyExists => {}
-                result => return Ok(result?),
+                result => return result.map_err(|error| not_created(error, &on_disk, true)),
             }
             if is_spelled_otherwise(&on_disk)? {
                 return Err(Stop::Blocked(Obstacle::NameClash));
@@ -305,7 +308,7 @@ fn discard<T>(temporary: &Path, stop: Stop) -> Step<T> {
 fn create(source: &Path, target: &Path) -> Step {
     match disk::rename_new(source, target) {
         Err(error) if error.kind() == IoKind::AlreadyExists => {}
-        result => return Ok(result?),
+        result => return result.map_err(|error| not_created(error, target, source.exists())),
     }
     let existing = fs::symlink_metadata(target)?;
     if is_spelled_otherwise(target)? {
@@ -316,6 +319,17 @@ fn create(source: &Path, target: &Path) -> Step {
         Ok(disk::rename_new(source, target)?)
     } else {
         Err(Stop::Blocked(Obstacle::Obstructed))
+    }
+}
+
+/// FAT and NTFS disks answer a name that they cannot hold with "not found" or "invalid".
+fn not_created(error: io::Error, target: &Path, has_source: bool) -> Stop {
+    let is_vague = matches!(error.kind(), IoKind::NotFound | IoKind::InvalidInput);
+    match target.file_name().and_then(|name| unportable(name.to_str()?)) {
+        Some(reason) if is_vague && has_source && target.parent().is_some_and(Path::is_dir) => {
+            Stop::Blocked(Obstacle::Unwritable(format!("this disk refuses the name; {reason}")))
+        }
+        _ => error.into(),
     }
 }
 
@@ -345,4 +359,19 @@ fn is_spelled_otherwise(path: &Path) -> io::Result<bool> {
         }
     }
     Ok(true)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_that_the_disk_refuses_is_not_taken_for_a_race() {
+        let folder = tempfile::tempdir().unwrap();
+        let is_refused = |name, has_source| {
+            matches!(not_created(IoKind::NotFound.into(), &folder.path().join(name), has_source), Stop::Blocked(_))
+        };
+        assert!(is_refused("why?.md", true));
+        assert!(!is_refused("why?.md", false) && !is_refused("gone/why?.md", true) && !is_refused("plain.md", true));
+    }
 }

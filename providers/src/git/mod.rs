@@ -109,7 +109,7 @@ impl Provider for Git {
                 return (Ok(heads), Tree::load(host.cache));
             }
             let loading = threads.spawn(|| Tree::load(host.cache));
-            (transport::heads(&self.repo, &self.location, wanted.as_deref(), known.is_some()), process::joined(loading))
+            (transport::heads(&self.repo, &self.location, wanted.as_deref(), known.is_some()), crate::joined(loading))
         });
         let heads = heads?;
         self.tree = loaded?;

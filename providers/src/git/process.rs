@@ -5,10 +5,10 @@ use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
 use std::os::fd::AsFd;
 use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::thread::ScopedJoinHandle;
+
 use std::time::Duration;
 
-use crate::{Error, ErrorKind, IoContext, Result};
+use crate::{Error, ErrorKind, IoContext, Result, joined};
 
 const MAX_MESSAGE: usize = 64 << 10;
 
@@ -28,10 +28,6 @@ impl<T> Finished<T> {
     pub fn succeeded(self) -> Result<T> {
         self.result.map_err(|_| super::explain::local_failure(&self.stderr))
     }
-}
-
-pub(super) fn joined<T>(thread: ScopedJoinHandle<'_, T>) -> T {
-    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
 pub(super) fn text(output: &mut Output<'_>) -> io::Result<String> {

@@ -80,7 +80,7 @@ impl Pasted {
         let json = match serde_json::from_str::<Value>(file) {
             Ok(json) => json,
             Err(error) if file.trim_start().starts_with(['{', '[']) && payloads(file).is_empty() => {
-                return Err(Error::usage(format!("the file is not valid JSON (line {})", error.line())));
+                return Err(Error::usage(format!("the file is not valid JSON: {error}")));
             }
             Err(_) => {
                 return Ok(Pasted {

@@ -1,16 +1,10 @@
 //! `resolve`: by flags, or one question at a time on a terminal.
 
-use std::io::Write;
-use std::process::Command;
-use std::time::Duration;
-
-use memsync_providers::IoContext;
-
 use super::args::Resolve;
 use super::output::{BOLD, Output, PLAIN, Text};
 use super::terminal::Terminal;
-use super::{Context, recover, report};
-use crate::sync::{Choice, ConflictKind, Decision, Question, Resolution, has_markers};
+use super::{Context, editor, recover, report};
+use crate::sync::{Choice, ConflictKind, Decision, Question, Resolution};
 use crate::text::count;
 use crate::{Error, ErrorKind, Frontend, Result, Role, Side};
 
@@ -54,31 +48,34 @@ pub fn run(context: &Context, out: &mut Output, arguments: &Resolve) -> Result<(
         let mut is_over = false;
         for (index, question) in questions.iter().enumerate() {
             let place = format!("{} of {}", index + 1, questions.len());
-            match if is_over {
+            // At once, so that an interruption later on costs nothing that was decided or typed.
+            let mut decide = |choice| {
+                apply(
+                    out,
+                    &[Decision { path: question.conflict.path.to_string(), choice, versions: Some(question.versions) }],
+                )
+            };
+            let answer = if is_over {
                 Ok(Answer::Skip)
             } else {
                 answer(&context.terminal, question, &place, arguments.edit, there)
-            } {
-                // At once, so that an interruption later on costs nothing that was decided or typed.
-                Ok(Answer::Chose(choice)) => {
-                    apply(
-                        out,
-                        &[Decision {
-                            path: question.conflict.path.to_string(),
-                            choice,
-                            versions: Some(question.versions),
-                        }],
-                    )?;
-                    continue;
+            };
+            let is_decided = answer.and_then(|answer| match answer {
+                Answer::Chose(choice) => decide(choice).map(|()| true),
+                Answer::Edit => {
+                    editor::edit(&context.terminal, question, |text| decide(Choice::Edit(text))).map(|()| true)
                 }
-                Ok(Answer::Skip) => {}
-                Ok(Answer::Quit) => is_over = true,
-                Err(error) => {
-                    out.fail(&error);
-                    is_over = question.draft.is_some() || !arguments.edit;
+                Answer::Skip => Ok(false),
+                Answer::Quit => {
+                    is_over = true;
+                    Ok(false)
                 }
+            });
+            if let Err(error) = &is_decided {
+                out.fail(error);
+                is_over = question.draft.is_some() || !arguments.edit;
             }
-            is_left_open |= question.held.is_none();
+            is_left_open |= !matches!(is_decided, Ok(true)) && question.held.is_none();
         }
     }
 
@@ -137,7 +134,7 @@ fn show(text: &mut Text, question: &Question, there: &str) {
 
 fn answer(terminal: &Terminal, question: &Question, place: &str, edits_all: bool, there: &str) -> Result<Answer> {
     match &question.draft {
-        Some(_) if edits_all => edit(terminal, question),
+        Some(_) if edits_all => Ok(Answer::Edit),
         None if edits_all && question.held.is_some() => Ok(Answer::Skip),
         None if edits_all => Err(Error::new(
             ErrorKind::NeedsPerson,
@@ -155,6 +152,7 @@ fn answer(terminal: &Terminal, question: &Question, place: &str, edits_all: bool
 
 enum Answer {
     Chose(Choice),
+    Edit,
     Skip,
     Quit,
 }
@@ -200,70 +198,10 @@ fn ask(terminal: &Terminal, question: &Question, there: &str) -> Result<Answer> 
             Some("theirs") => Answer::Chose(Choice::Theirs),
             Some("both") => Answer::Chose(Choice::Both),
             Some("merge") => Answer::Chose(Choice::Merge),
-            Some("edit") => edit(terminal, question)?,
+            Some("edit") => Answer::Edit,
             Some("skip") => Answer::Skip,
             Some(_) => Answer::Quit,
             None => continue,
         });
-    }
-}
-
-/// The markers live in a private temporary folder, never in the workspace, where agents would read them.
-fn edit(terminal: &Terminal, question: &Question) -> Result<Answer> {
-    let draft = question.draft.as_deref().unwrap_or_default();
-    let chosen = ["VISUAL", "EDITOR"]
-        .iter()
-        .find_map(|name| std::env::var(name).ok().filter(|editor| !editor.trim().is_empty()));
-    let usual = if cfg!(windows) { "notepad" } else { r#"$(command -v nano || echo vi)"# };
-    let editor = chosen
-        .or(terminal.is_attended().then(|| usual.into()))
-        .ok_or_else(|| Error::usage("--edit needs a terminal, or an editor in EDITOR"))?;
-    let mut builder = tempfile::Builder::new();
-    #[cfg(unix)]
-    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
-    let folder = builder.prefix("memsync-").tempdir().cannot("make", "a temporary folder")?;
-    // Only harmless characters of the name, which came from a remote, go onto a command line.
-    let name: String =
-        question.conflict.path.name().chars().map(|c| if c.is_alphanumeric() || c == '.' { c } else { '_' }).collect();
-    let file = folder.path().join(name);
-    std::fs::File::create_new(&file)
-        .and_then(|mut opened| opened.write_all(draft.as_bytes()))
-        .cannot("write", &file)?;
-    let mut command = Command::new(if cfg!(windows) { "cmd" } else { "/bin/sh" });
-    if cfg!(windows) {
-        command.args(["/C", &editor])
-    } else {
-        command.args([
-            "-c",
-            &format!("{}{editor} \"$@\"", if editor.contains(['=', ';', '&', '|']) { "" } else { "exec " }),
-            "editor",
-        ])
-    };
-    // Standard output is kept for memsync's own answer.
-    command.arg(&file).stdout(std::io::stderr());
-    if terminal.is_attended() {
-        terminal.show(Text::default().line("In the editor, keep what is right, remove the lines with <<<<<<<, ======= and >>>>>>>, then save and close. (In vi: Esc, then :wq and Enter.)"))?;
-    }
-    loop {
-        // An editor that waits for keys would wait for ever where there is no terminal.
-        let patience = if terminal.is_attended() { Duration::MAX } else { Duration::from_secs(30) };
-        if !command
-            .spawn()
-            .and_then(|mut child| crate::unattended::desktop::finishes(&mut child, patience))
-            .cannot("start", &editor)?
-        {
-            return Err(Error::new(
-                ErrorKind::NeedsPerson,
-                format!("the editor ended without success, so {} is not settled", question.conflict.path),
-            )
-            .hint("Set EDITOR to an editor that is installed. With no terminal, it has 30 seconds."));
-        }
-        let text = std::fs::read(&file).cannot("read", &file)?;
-        if !(has_markers(&text)
-            && terminal.is_attended()
-            && terminal.confirm("The markers are still there. Edit again?", true)?)
-        {
-            return Ok(Answer::Chose(Choice::Edit(text)));
-        }
     }
 }

@@ -182,10 +182,11 @@ impl Session<'_> {
         let start = Instant::now();
         loop {
             let mut session = Session::open(workspace, frontend)?;
-            let pulled = session
-                .entry_remotes()?
+            let remotes = session.entry_remotes()?;
+            let pulled = remotes
                 .iter()
-                .try_for_each(|remote| session.transfer_entries(remote, Direction::Pull).map(drop));
+                .map(|remote| session.transfer_entries(remote, Direction::Pull).map(drop))
+                .fold(Ok(()), Result::and);
             let left = patience.saturating_sub(start.elapsed());
             match pulled {
                 _ if !session.inbox(reader, false)?.messages.is_empty() => return Ok(()),

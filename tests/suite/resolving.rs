@@ -138,6 +138,22 @@ fn edit_puts_markers_in_a_temporary_file_only() {
     });
 }
 
+#[cfg(unix)]
+#[test]
+fn what_was_typed_outlives_a_remote_that_went_away_or_an_editor_that_failed() {
+    for (ending, exit) in [("mv ../remote ../away", 3), ("exit 1", 1)] {
+        let remote = Remote::new(Kind::Folder);
+        let (a, b) = remote.pair(&[("a.md", "base\n")]);
+        a.write("a.md", "theirs\n").ok(&["push"]);
+        let editor = b.world.path("editor");
+        crate::support::write_script(&editor, &format!("echo by hand >\"$1\"; {ending}"));
+        let b = b.write("a.md", "mine\n").with("EDITOR", editor).with("TMPDIR", b.world.path("home"));
+        let said = b.run(&["resolve", "--edit"]).exits(exit).stderr;
+        let kept = said.split_once("is kept in ").unwrap().1.split_once(')').unwrap().0;
+        assert_eq!((std::fs::read_to_string(kept).unwrap(), b.read("a.md")), ("by hand\n".into(), "mine\n".into()));
+    }
+}
+
 #[test]
 fn held_deletions_are_settled_either_way() {
     each_provider(|remote| {

@@ -1,10 +1,11 @@
 //! File contents by hash, compressed and stored once.
 //!
-//! A large file is cut into pieces that are contents themselves. That bounds memory, and lets a
-//! log that only grows share all but its last piece with its earlier versions.
+//! A large file is cut into pieces that are contents themselves. That bounds memory. The cuts follow
+//! the content, so a log that grows, at either end, shares nearly all with its earlier versions.
 
 use std::io::{self, Cursor, Read};
 
+use fastcdc::v2020::FastCDC;
 use memsync_providers::{IoContext, Store};
 use rusqlite::params;
 use sha2::{Digest, Sha256};
@@ -12,7 +13,11 @@ use sha2::{Digest, Sha256};
 use super::State;
 use crate::{Content, Error, ErrorKind, Hash, Result};
 
-const PIECE: usize = 1 << 20;
+/// A smaller file is kept whole, and no piece is larger. LZ4 looks no further back than this.
+const PIECE: usize = 64 << 10;
+const USUAL_PIECE: usize = PIECE / 4;
+/// What the format allows.
+const LARGEST_PIECE: usize = 1 << 20;
 
 enum Stored {
     Bytes(Vec<u8>),
@@ -58,23 +63,22 @@ impl State {
 
     /// Like `keep`, and shows `on_new` the bytes of a file of one piece that the store did not have.
     pub fn keep_showing(&self, stream: &mut dyn Read, on_new: &dyn Fn(Hash, &[u8])) -> Result<io::Result<Content>> {
-        let (mut piece, mut pieces, mut whole, mut size) = (Vec::with_capacity(16 << 10), Vec::new(), Sha256::new(), 0);
+        let (mut ahead, mut pieces, mut whole, mut size) =
+            (Vec::with_capacity(USUAL_PIECE), Vec::new(), Sha256::new(), 0);
         loop {
-            piece.clear();
-            let length = match stream.take(PIECE as u64).read_to_end(&mut piece) {
-                Ok(length) => length,
-                Err(error) => return Ok(Err(error)),
-            };
-            if pieces.is_empty() && length < PIECE {
-                return self.keep_piece(&piece, on_new).map(Ok);
-            } else if length == 0 {
+            if let Err(error) = stream.take((PIECE - ahead.len()) as u64).read_to_end(&mut ahead) {
+                return Ok(Err(error));
+            } else if pieces.is_empty() && ahead.len() < PIECE {
+                return self.keep_piece(&ahead, on_new).map(Ok);
+            }
+            let Some(cut) = FastCDC::new(&ahead, USUAL_PIECE / 2, USUAL_PIECE, PIECE).next() else {
                 // A file of exactly one piece is that piece, and the insert does nothing.
                 let content = Content { hash: Hash(whole.finalize().into()), size };
                 return self.insert(content, true, &pieces).map(|()| Ok(content));
-            }
-            pieces.extend(self.keep_piece(&piece, &|_, _| {})?.hash.0);
-            whole.update(&piece);
-            size += length as u64;
+            };
+            pieces.extend(self.keep_piece(&ahead[..cut.length], &|_, _| {})?.hash.0);
+            whole.update(ahead.drain(..cut.length));
+            size += cut.length as u64;
         }
     }
 
@@ -91,7 +95,7 @@ impl State {
         match self.load(hash)? {
             Stored::Bytes(bytes) => Ok(bytes),
             Stored::Pieces(pieces) => {
-                let mut bytes = Vec::with_capacity(pieces.len() * PIECE);
+                let mut bytes = Vec::with_capacity(pieces.len() * USUAL_PIECE);
                 Pieces::new(self, hash, pieces).read_to_end(&mut bytes).cannot("read", "a stored version")?;
                 Ok(bytes)
             }
@@ -118,7 +122,7 @@ impl State {
         })?;
         match row {
             Some((_, true, data)) => Ok(Stored::Pieces(data.as_chunks().0.iter().copied().map(Hash).collect())),
-            Some((size, false, data)) => match lz4_flex::block::decompress(&data, PIECE.min(size as usize)) {
+            Some((size, false, data)) => match lz4_flex::block::decompress(&data, LARGEST_PIECE.min(size as usize)) {
                 Ok(bytes) if Hash::of(&bytes) == hash => Ok(Stored::Bytes(bytes)),
                 _ => Err(damaged(hash)),
             },
@@ -183,5 +187,28 @@ impl Read for Pieces<'_> {
             }
         }
         self.current.read(buffer)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_log_that_grows_at_both_ends_costs_little_more_than_one_version() {
+        let (folder, mut rng) = (tempfile::tempdir().unwrap(), fastrand::Rng::with_seed(1));
+        let state = State::open(folder.path(), false).unwrap();
+        let mut text = |length| Vec::from_iter(std::iter::repeat_with(|| rng.u8(..)).take(length));
+        let mut log = text(900_000);
+        for _ in 0..10 {
+            log = [text(100), log, text(100)].concat();
+            assert!(state.bytes(state.keep_bytes(&log).unwrap().hash).unwrap() == log);
+        }
+        let stored: u32 = state.row("SELECT sum(length(data)) FROM contents", [], |row| row.get(0)).unwrap().unwrap();
+        assert!(stored < 1_500_000, "{stored}");
+        for bytes in [PIECE - 1, PIECE, PIECE + 1, 2 * PIECE].into_iter().flat_map(|size| [text(size), vec![0; size]]) {
+            assert_eq!(state.keep_bytes(&bytes).unwrap(), Content::of(&bytes));
+            assert!(state.bytes(Hash::of(&bytes)).unwrap() == bytes);
+        }
     }
 }

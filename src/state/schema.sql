@@ -17,7 +17,7 @@ CREATE TABLE conflicts (remote INTEGER, path TEXT, kind TEXT NOT NULL, versions 
 -- keys and values in Postcard's encoding, from the key `first` up to that of the next row.
 CREATE TABLE caches (owner INTEGER, first TEXT, entries BLOB NOT NULL, UNIQUE (owner, first));
 
--- `data` is an LZ4 block, or if `chunked` the hashes of the 1 MiB pieces, which are contents too.
+-- `data` is an LZ4 block, or if `chunked` the hashes of pieces of up to 1 MiB, which are contents too.
 CREATE TABLE contents (hash BLOB NOT NULL UNIQUE, size INTEGER NOT NULL, chunked INTEGER NOT NULL, data BLOB NOT NULL);
 
 CREATE TABLE runs (id INTEGER PRIMARY KEY AUTOINCREMENT, time INTEGER NOT NULL, remote INTEGER, undone INTEGER NOT NULL DEFAULT 0);

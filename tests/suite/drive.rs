@@ -228,6 +228,18 @@ fn twin_folders_read_as_one_and_only_differing_twins_conflict() {
 }
 
 #[test]
+fn a_file_makes_way_for_a_folder_of_its_name() {
+    let remote = Remote::new(Kind::Drive);
+    let a = remote.seeded(&[("a.md/in.md", "in")]);
+    remote.drive().act(|state| state.add("notes", "a.md", "text/markdown", Some(b"file")));
+    assert_eq!(paths(&a.report(0, &["pull", "--dry-run"])["pulled"]), ["a (file).md"]);
+    assert!(remote.files().contains_key("a.md"));
+    a.ok(&["pull"]);
+    let expected = crate::support::files(&[("a (file).md", "file"), ("a.md/in.md", "in")]);
+    assert_eq!((a.files(), remote.files()), (expected.clone(), expected));
+}
+
+#[test]
 fn the_link_follows_the_folder_and_ends_with_it() {
     let remote = Remote::new(Kind::Drive);
     let (a, drive) = (remote.world.machine("a"), remote.drive());

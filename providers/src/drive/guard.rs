@@ -131,9 +131,14 @@ fn audit_trash(work: Work<'_>, id: &str, planned_on: &Blob) -> Step<Finding> {
     } else if node.blob().is_some_and(|blob| blob.md5 == planned_on.md5) {
         return Ok(Finding::Clean);
     }
-    let file = patch::<File>(work, &format!("/drive/v3/files/{id}"), FIELDS, &json!({ "trashed": false }))?;
+    amend(work, id, &json!({ "trashed": false })).map(|()| Finding::Rescued)
+}
+
+/// Makes a change that can cost no edit, and so needs no condition.
+pub(super) fn amend(work: Work<'_>, id: &str, change: &Value) -> Step {
+    let file = patch::<File>(work, &format!("/drive/v3/files/{id}"), FIELDS, change)?;
     work.index().learn(file);
-    Ok(Finding::Rescued)
+    Ok(())
 }
 
 fn patch<T: serde::de::DeserializeOwned>(work: Work<'_>, path: &str, fields: &str, change: &Value) -> Step<T> {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::api::{self, Stop};
 use super::index::{Index, Kind, Node};
-use super::{Work, download};
+use super::{Work, download, guard};
 use crate::path::nfc;
 use crate::{Entry, MAX_DEPTH, MAX_FILE_SIZE, Obstacle, Outcome, RelPath, Result, Scope, Snapshot};
 
@@ -40,13 +40,13 @@ pub(super) fn snapshot(
     mut unread: HashMap<String, Obstacle>,
 ) -> Result<(Tree, Snapshot)> {
     let (mut snapshot, mut entries) = (Snapshot::default(), Vec::new());
-    let (tree, specials) = walk(&work.index(), roots, scope, &mut snapshot);
+    let (mut tree, specials) = walk(&work.index(), roots, scope, &mut snapshot);
+    make_way_for_folders(work, &mut tree, scope)?;
     let mut notes = Vec::new();
     for (path, ids) in &tree.files {
         match scope.takes(path).then(|| RelPath::new(path)) {
             None => snapshot.left_out.push(path.clone()),
             Some(Err(obstacle)) => snapshot.refused.push((path.clone(), obstacle)),
-            Some(Ok(path)) if tree.is_used_folder(&path) => entries.push((path, Entry::Unknown(Obstacle::NameClash))),
             Some(Ok(path)) => notes.push((path, ids)),
         }
     }
@@ -79,6 +79,24 @@ pub(super) fn snapshot(
     }
     snapshot.set_entries(entries);
     Ok((tree, snapshot))
+}
+
+/// Drive lets a file and a folder have one name, and no disk does. The file becomes `NAME (file).md`.
+fn make_way_for_folders(work: Work<'_>, tree: &mut Tree, scope: &dyn Scope) -> Result<()> {
+    let is_in_the_way =
+        |path: &&String| tree.folders.contains_key(*path) && tree.is_used_folder(path) && scope.takes(path);
+    for path in tree.files.keys().filter(is_in_the_way).cloned().collect::<Vec<_>>() {
+        let (folder, name) = path.split_at(path.rfind('/').map_or(0, |slash| slash + 1));
+        let (stem, ending) = name.split_at(name.rfind('.').filter(|dot| *dot > 0).unwrap_or(name.len()));
+        let (name, ids) = (format!("{stem} (file){ending}"), tree.files.remove(&path).unwrap_or_default());
+        if !work.host.read_only {
+            api::all(&ids, |id| guard::amend(work, id, &serde_json::json!({ "name": name })))?;
+        }
+        let (index, twins) = (work.index(), tree.files.entry(format!("{folder}{name}")).or_default());
+        twins.extend(ids);
+        twins.sort_by_key(|id| (index.nodes.get(id).map(|node| node.created.clone()), id.clone()));
+    }
+    Ok(())
 }
 
 fn kept_changing() -> Obstacle {

@@ -265,6 +265,10 @@ impl Schedule {
         let mut quiet = 0;
         for index in (0..count).cycle().take(12 * count) {
             let report = self.transfer(index, Direction::Sync, &options, false).unwrap();
+            self.model().trace.push(format!(
+                "  pushed {:?}, pulled {:?}, skipped {:?}",
+                report.pushed, report.pulled, report.skipped
+            ));
             if !report.conflicts.is_empty() {
                 self.resolve(index, Choice::Both);
             }

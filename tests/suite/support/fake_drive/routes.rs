@@ -198,7 +198,9 @@ fn write(state: &mut State, request: &Request, metadata: &Value, bytes: Option<&
     match bytes {
         Some(bytes) => state.write(id, bytes, false),
         None => state.change(id, |file| {
-            if let Some(name) = text("title").filter(|name| *name != file.name) {
+            if let Some(name) = text(if request.url.path().contains("/v2/") { "title" } else { "name" })
+                .filter(|name| *name != file.name)
+            {
                 (file.name, file.etag) = (name.into(), now);
             }
             file.parent = query.get("addParents").unwrap_or(&file.parent).clone();

@@ -125,7 +125,9 @@ pub fn load(attended: bool) -> Result<Credentials> {
     } else if let Some(credentials) = read_credentials(&own_file(LOGIN_FILE)?)? {
         return Ok(credentials);
     }
-    let stored = if own_file(CLIENT_FILE)?.exists() { keyring(attended, keyring::Entry::get_password)? } else { None };
+    let uses_keyring =
+        read_json(&own_file(CLIENT_FILE)?)?.is_some_and(|client| client["store"] != json!(TokenStore::File));
+    let stored = if uses_keyring { keyring(attended, keyring::Entry::get_password)? } else { None };
     stored.and_then(|json| serde_json::from_str(&json).ok()).ok_or_else(|| {
         Error::new(ErrorKind::SignInNeeded, "you are not signed in to Google Drive")
             .hint("Run `memsync login`; on a machine with no keyring, `memsync login --store file`.")
@@ -158,7 +160,10 @@ pub fn save(credentials: &Credentials, store: TokenStore, attended: bool) -> Res
         }
         TokenStore::File => remove().and_then(|_| disk::replace(&file, text.as_bytes()))?,
     }
-    disk::replace(&own_file(CLIENT_FILE)?, json!({ "installed": credentials.client }).to_string().as_bytes())?;
+    disk::replace(
+        &own_file(CLIENT_FILE)?,
+        json!({ "installed": credentials.client, "store": store }).to_string().as_bytes(),
+    )?;
     Ok((store == TokenStore::File).then_some(file))
 }
 

@@ -115,10 +115,8 @@ impl Session<'_> {
             self.remotes()?.into_iter().partition(|remote| remote.role != Role::Backup);
         match backups.first() {
             _ if !usual.is_empty() => Ok(usual),
-            Some(backup) => Err(Error::usage("this workspace has no default remote").hint(format!(
-                "Name a remote in the command, or put `default = \"{}\"` at the top of .memsync/config.toml.",
-                backup.name
-            ))),
+            Some(backup) => Err(Error::usage("this workspace has no default remote")
+                .hint(format!("`memsync remote default {}` makes that one the default.", backup.name))),
             None => Err(Error::usage("this workspace has no remote yet")
                 .hint(format!("Run `memsync push ADDRESS`. {ADDRESS_HINT}"))),
         }
@@ -228,6 +226,17 @@ impl Session<'_> {
         self.forget(&name)
     }
 
+    /// Makes a saved remote the one that a bare `push` or `pull` uses. The one before becomes a backup.
+    pub fn set_default_remote(&mut self, name: &str) -> Result<Remote> {
+        let remote = self.saved_remote(name)?;
+        if remote.role == Role::Mailbox {
+            return Err(Error::usage(format!("{} is a mailbox, which carries no notes", remote.name)));
+        }
+        self.config.set("default", &remote.name)?;
+        self.save_config()?;
+        Ok(Remote { role: Role::Default, ..remote })
+    }
+
     /// Accepts whatever is at a remote's address now, as if it had never been used.
     pub fn reset_remote(&mut self, name: &str) -> Result<Remote> {
         let remote = self.saved_remote(name)?;
@@ -242,12 +251,12 @@ impl Session<'_> {
 
     /// Like [`remote`](Session::remote), but never a new one.
     pub fn saved_remote(&self, typed: &str) -> Result<Remote> {
-        let remote = self.remote(Some(typed))?;
-        if !remote.is_saved {
-            return Err(Error::usage(format!("{} is not a remote of this workspace", remote.address))
-                .hint("`memsync remote list` shows them."));
-        }
-        Ok(remote)
+        let is_known =
+            self.config().remotes.contains_key(typed) || Address::parse(typed, self.workspace.current())?.is_some();
+        is_known.then(|| self.remote(Some(typed))).transpose()?.filter(|remote| remote.is_saved).ok_or_else(|| {
+            Error::usage(format!("{} is not a remote of this workspace", redact(typed)))
+                .hint("`memsync remote list` shows them.")
+        })
     }
 
     pub(crate) fn forget(&self, name: &str) -> Result<()> {

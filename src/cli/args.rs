@@ -77,7 +77,7 @@ pub enum Command {
         #[arg(required = true, value_name = "PATTERN")]
         patterns: Vec<String>,
     },
-    /// Add, list, remove or reset remotes
+    /// Add, list, remove or reset remotes, or choose the default one
     #[command(subcommand)]
     Remote(RemoteCommand),
     /// Settle conflicts and held deletions
@@ -169,6 +169,11 @@ pub enum RemoteCommand {
     },
     /// Show the saved remotes
     List,
+    /// Choose the remote that a bare push or pull uses. The one before becomes a backup
+    Default {
+        /// The remote's name
+        name: String,
+    },
     /// Stop using a remote. No file is deleted, here or there
     Remove {
         /// The remote's name

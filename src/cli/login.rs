@@ -4,12 +4,14 @@ use std::io::BufRead;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use memsync_providers::IoContext;
 use memsync_providers::drive::{Client, SignIn};
 
 use super::args::Login;
 use super::output::{BOLD, Output, PLAIN, Text};
 use super::terminal::Terminal;
 use crate::account::{self, TokenStore};
+use crate::sync::Direction;
 use crate::text::shell_word;
 use crate::{Address, Error, ErrorKind, Frontend, Result};
 
@@ -41,13 +43,14 @@ This machine must use the same Cloud project, or it will not see your folder. Ei
        https://console.cloud.google.com/auth/clients/create";
 
 /// How the user chose to reach Drive.
-pub enum Route {
+enum Route {
     SignedIn,
     /// Through this folder of Drive for desktop.
     Folder(PathBuf),
 }
 
-pub fn login(terminal: &Terminal, out: &mut Output, arguments: &Login, current: &Path) -> Result<Route> {
+/// `is_second` is the guess whether another machine is set up already.
+fn login(terminal: &Terminal, out: &mut Output, arguments: &Login, is_second: bool, current: &Path) -> Result<Route> {
     let google = account::google()?;
     let given = arguments.client.as_ref().map(|file| account::read_client(&current.join(file))).transpose()?;
     let client = match given.map_or_else(account::client, |client| Ok(Some(client)))? {
@@ -59,7 +62,7 @@ pub fn login(terminal: &Terminal, out: &mut Output, arguments: &Login, current: 
         }
         None => match offer_desktop_folder(terminal)? {
             Some(folder) => return Ok(Route::Folder(folder)),
-            None => ask_for_client(terminal, current)?,
+            None => ask_for_client(terminal, is_second, current)?,
         },
     };
     let store = choose_store(terminal, arguments.store)?;
@@ -98,7 +101,7 @@ pub fn login(terminal: &Terminal, out: &mut Output, arguments: &Login, current: 
 }
 
 pub fn run(terminal: &Terminal, out: &mut Output, arguments: &Login, current: &Path) -> Result<()> {
-    let address = match login(terminal, out, arguments, current)? {
+    let address = match login(terminal, out, arguments, false, current)? {
         Route::SignedIn => "drive:my-notes".into(),
         Route::Folder(folder) => shell_word(&folder.join("my-notes").to_string_lossy()),
     };
@@ -109,24 +112,19 @@ pub fn run(terminal: &Terminal, out: &mut Output, arguments: &Login, current: &P
 /// Signs in on behalf of a push or a pull. Returns the address to use instead, if any.
 pub fn on_demand(
     terminal: &Terminal,
-    out: &mut Output,
     cause: &Error,
     address: &Address,
+    direction: Direction,
     current: &Path,
 ) -> Result<Option<String>> {
     terminal.show(Text::default().heading(BOLD, format!("To reach {address}, sign in first: {}.", cause.message)))?;
     let is_remote_shell = std::env::var_os("SSH_CONNECTION").is_some() && std::env::var_os("DISPLAY").is_none();
-    Ok(
-        match (
-            login(terminal, out, &Login { client: None, no_browser: is_remote_shell, store: None }, current)?,
-            address,
-        ) {
-            (Route::Folder(folder), Address::Drive(location)) => {
-                Some(location.names().iter().fold(folder, |path, name| path.join(name)).to_string_lossy().into_owned())
-            }
-            _ => None,
-        },
-    )
+    let (mut out, arguments) =
+        (Output::new(String::new(), false, false), Login { client: None, no_browser: is_remote_shell, store: None });
+    let route = login(terminal, &mut out, &arguments, direction == Direction::Pull, current)?;
+    out.flush().cannot("write to", "the terminal")?;
+    let (Route::Folder(folder), Address::Drive(location)) = (route, address) else { return Ok(None) };
+    Ok(Some(location.names().iter().fold(folder, |path, name| path.join(name)).to_string_lossy().into_owned()))
 }
 
 pub fn logout(terminal: &Terminal, out: &mut Output) -> Result<()> {
@@ -181,8 +179,8 @@ fn offer_desktop_folder(terminal: &Terminal) -> Result<Option<PathBuf>> {
     Ok(terminal.confirm("Use that folder?", true)?.then_some(folder))
 }
 
-fn ask_for_client(terminal: &Terminal, current: &Path) -> Result<Client> {
-    let is_second = terminal.confirm("Is memsync already set up with Google Drive on another machine?", false)?;
+fn ask_for_client(terminal: &Terminal, is_second: bool, current: &Path) -> Result<Client> {
+    let is_second = terminal.confirm("Is memsync already set up with Google Drive on another machine?", is_second)?;
     terminal
         .show(Text::default().line("").line(if is_second { SAME_PROJECT_STEPS } else { CONSOLE_STEPS }).line(""))?;
     loop {

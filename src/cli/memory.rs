@@ -9,6 +9,9 @@ use crate::sync::{Direction, Options};
 use crate::text::{count, name_of};
 use crate::{Patterns, Result, Workspace};
 
+const REPLACED: &str =
+    "The state and the next step were replaced, hand-written lines too. `memsync log HANDOFF.md` has the earlier text.";
+
 #[derive(Subcommand)]
 #[command(defer = true)]
 pub enum Command {
@@ -94,9 +97,7 @@ pub fn run(context: &Context, out: &mut Output, command: Command) -> Result<()> 
             );
         }
         Command::Checkpoint { slug, checkpoint, dry_run, push, remote } => {
-            if slug.is_none() && !dry_run && here.checkout().is_some() {
-                memory::start_if_none(&here)?;
-            }
+            let is_first = slug.is_none() && !dry_run && here.checkout().is_some() && memory::start_if_none(&here)?;
             let project = Project::find(&here, slug.as_deref())?;
             context.session(project.workspace(), dry_run, out, |session, out| {
                 let remote = push.then(|| session.chosen_remote(remote.remote.as_deref())).transpose()?;
@@ -115,8 +116,10 @@ pub fn run(context: &Context, out: &mut Output, command: Command) -> Result<()> 
                     "State SHA-256: {}",
                     if dry_run { recorded.previous_sha256 } else { recorded.sha256 }
                 ));
-                if recorded.layout == Layout::Handoff && !dry_run { out.info().hint("The state and the next step were replaced, hand-written lines too. `memsync log HANDOFF.md` has the earlier text."); }
-out.fields(&recorded);
+                if recorded.layout == Layout::Handoff && !dry_run && !is_first {
+                    out.info().hint(REPLACED);
+                }
+                out.fields(&recorded);
                 let Some(remote) = remote.filter(|_| !dry_run) else { return Ok(()) };
                 let options =
                     Options { only: Patterns::paths(project.paths()?), delete: Some(false), ..Options::default() };

@@ -9,7 +9,7 @@ use crate::recover::{Recovered, Refused, Wanted};
 use crate::sync::Action;
 use crate::text::{count, shell_word};
 use crate::time::{ago, local};
-use crate::{Error, Result, Session};
+use crate::{Error, ErrorKind, Frontend, Result, Session};
 
 /// Names what was left as it is, and says whether there was anything.
 pub fn refused(out: &mut Output, refused: &[Refused]) -> bool {
@@ -69,7 +69,9 @@ pub fn log(context: &Context, out: &mut Output, arguments: &Log) -> Result<()> {
             version.path
         ));
     }
-    match versions.iter().filter(|version| version.version.is_some()).take(2).last() {
+    let mut restorable = versions.iter().filter(|version| version.version.is_some());
+    let newest = restorable.next();
+    match restorable.find(|older| newest.is_some_and(|newest| newest.version != older.version)).or(newest) {
         Some(example) => {
             let more = if versions.len() == arguments.limit { " --limit shows more." } else { "" };
             let hash = example.version.map(|hash| hash.short()).unwrap_or_default();
@@ -104,7 +106,23 @@ pub fn restore(context: &Context, out: &mut Output, arguments: &Restore) -> Resu
 }
 
 pub fn undo(context: &Context, out: &mut Output) -> Result<()> {
-    let undone = context.session(&context.workspace()?, false, out, |session, _| session.undo())?;
+    let workspace = context.workspace()?;
+    // One undo too many reaches the first pull, which brought every note.
+    if context.terminal.is_attended()
+        && let Some(next) = context.session(&workspace, true, out, |session, _| session.undo())?
+    {
+        let removed =
+            next.recovery.files.iter().filter(|file| file.version.is_none() && file.replaced.is_some()).count();
+        let question = format!(
+            "This takes back what was {} {}, and removes {removed} files here. Go ahead?",
+            action_words(next.action),
+            ago(next.time)
+        );
+        if removed >= 3 && !context.terminal.confirm(&question, false)? {
+            return Err(Error::new(ErrorKind::NeedsPerson, "cancelled; nothing was undone"));
+        }
+    }
+    let undone = context.session(&workspace, false, out, |session, _| session.undo())?;
     out.field("undone", &undone);
     let Some(undone) = undone else {
         out.info().line("Nothing to undo: no pull, merge, resolve or restore has changed files here.");
@@ -117,7 +135,7 @@ pub fn undo(context: &Context, out: &mut Output) -> Result<()> {
             &undone.recovery.files,
         );
         if matches!(undone.action, Action::Pulled | Action::Merged) {
-            out.info().hint("The next pull brings what is on the remote again. To overrule one instead, pull, then `memsync restore PATH` and push.");
+            out.info().hint("The next pull brings what the remote has by then. `memsync restore PATH` brings a file back as it was just now.");
         }
     }
     if refused(out, &undone.recovery.refused) {

@@ -3,9 +3,10 @@
 use super::Context;
 use super::args::RemoteCommand;
 use super::output::{BOLD, Output, PLAIN, RED, Text};
+use crate::sync::Report;
 use crate::text::shell_word;
 use crate::time::{ago, local};
-use crate::{RemoteInfo, Result, Role, Workspace};
+use crate::{Remote, RemoteInfo, Result, Role, Workspace};
 
 pub fn run(context: &Context, out: &mut Output, command: RemoteCommand) -> Result<()> {
     let workspace = if matches!(command, RemoteCommand::Add { .. }) {
@@ -18,27 +19,44 @@ pub fn run(context: &Context, out: &mut Output, command: RemoteCommand) -> Resul
             RemoteCommand::Add { name, address, only, mailbox } => {
                 let only = only.iter().map(|pattern| workspace.locate_pattern(pattern)).collect::<Result<_>>()?;
                 let remote = session.add_remote(name, address, only, *mailbox)?;
-                let push = if remote.role == Role::Backup { format!("`memsync push {name}` or `memsync push --all`") } else { "`memsync push`".into() };
-                out.info().line(format!("Added {name} as {}: {}", role_words(remote.role), remote.address)).hint(format!("{push} sends to it."));
+                let text = out.info().line(format!("Added {name} as {}: {}", role_words(remote.role), remote.address));
+                match remote.role {
+                    Role::Backup => text.hint(format!("`memsync push {name}` or `memsync push --all` sends to it.")),
+                    _ => text.hint("`memsync push` sends to it."),
+                };
+            }
+            RemoteCommand::Default { name } => {
+                let remote = session.set_default_remote(name)?;
+                out.info().line(format!("From now on a bare push or pull uses {}.", remote.address));
             }
             RemoteCommand::Remove { name } => {
                 session.remove_remote(name)?;
                 out.info().line("Removed the remote. Its files are still there, and yours are still here.");
+                warn_of_no_default(out, &session.remotes()?);
             }
             RemoteCommand::Reset { name } => {
                 let remote = session.reset_remote(name)?;
-                out.info().line(format!("{} now counts as a new remote. Files that only one side has will be copied, and files that differ are conflicts.", remote.address));
+                out.info().line(format!("{} now counts as a new remote.", remote.address));
+                out.info().line("Files that only one side has will be copied, and files that differ are conflicts.");
                 out.info().hint(format!("`memsync sync {} --dry-run` shows what that means here.", remote.name));
             }
             RemoteCommand::List => {}
         }
-        let remotes: Vec<_> = session.remotes()?.iter().map(|remote| session.describe(remote)).collect::<Result<_>>()?;
+        let remotes: Vec<_> =
+            session.remotes()?.iter().map(|remote| session.describe(remote)).collect::<Result<_>>()?;
         if matches!(command, RemoteCommand::List) {
             list(out.always(), &remotes);
         }
         out.field("remotes", &remotes);
         Ok(())
     })
+}
+
+pub fn warn_of_no_default(out: &mut Output, remotes: &[Remote]) {
+    let with_role = |role| remotes.iter().find(|remote| remote.role == role);
+    if let (None, Some(backup)) = (with_role(Role::Default), with_role(Role::Backup)) {
+        out.warn(format!("There is no default remote. `memsync remote default {}` makes that one it.", backup.name));
+    }
 }
 
 fn role_words(role: Role) -> &'static str {
@@ -70,16 +88,21 @@ pub fn list(text: &mut Text, remotes: &[RemoteInfo]) {
     }
 }
 
-/// After a first push: how to reach these notes again.
-pub fn explain_new(text: &mut Text, remote: &RemoteInfo) -> Result<()> {
-    match remote.role {
-        Role::Default => text.heading(PLAIN, "From now on `memsync push` is enough."),
-        Role::Backup => text.heading(
+/// After a first transfer: what the remote is from now on, and how to reach pushed notes again.
+pub fn explain_new(text: &mut Text, report: &Report) -> Result<()> {
+    let (remote, name) = (&report.remote, &report.remote.name);
+    if remote.role == Role::Backup {
+        text.heading(
             PLAIN,
-            format!("Saved as the backup {0}: `memsync push {0}` or `memsync push --all` updates it.", remote.name),
-        ),
-        Role::Mailbox => return Ok(()),
-    };
+            format!("Saved as the backup {name}: `memsync push {name}` or `memsync push --all` updates it."),
+        )
+        .hint(format!("If a bare push or pull should use it, run `memsync remote default {name}`."));
+    }
+    if report.pushed.is_empty() || remote.role == Role::Mailbox {
+        return Ok(());
+    } else if remote.role == Role::Default {
+        text.heading(PLAIN, "From now on `memsync push` is enough.");
+    }
     let pull = format!("memsync pull {}", shell_word(&remote.address));
     let Some(id) = &remote.folder_id else {
         text.line(format!("On another machine, in an empty folder: {pull}"));

@@ -246,7 +246,9 @@ impl Writer<'_> {
         for (waiting, verb) in [(&self.report.to_push, "push"), (&self.report.to_pull, "pull")] {
             if !waiting.is_empty() {
                 let limit = if self.direction.is_some() { 10 } else { LIST_LENGTH };
-                changes(text, format!("{} to {verb}", count(waiting.len(), "file")), waiting, limit);
+                let remote = &self.report.remote;
+                let place = if remote.role == Role::Default { String::new() } else { format!(" ({})", remote.name) };
+                changes(text, format!("{} to {verb}{place}", count(waiting.len(), "file")), waiting, limit);
                 text.hint(format!(
                     "{} {} {}.",
                     self.command(verb, ""),

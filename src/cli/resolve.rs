@@ -201,7 +201,10 @@ fn ask(terminal: &Terminal, question: &Question, there: &str) -> Result<Answer> 
             Some("edit") => Answer::Edit,
             Some("skip") => Answer::Skip,
             Some(_) => Answer::Quit,
-            None => continue,
+            None => {
+                terminal.show(Text::default().line("Type one of the letters above, and press Enter."))?;
+                continue;
+            }
         });
     }
 }

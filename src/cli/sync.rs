@@ -8,7 +8,7 @@ use super::output::{BOLD, Output, RED, raw, with_hint};
 use super::{Context, login, memory, remote, report};
 use crate::memory::summaries;
 use crate::sync::{Direction, Edit, Options, Report};
-use crate::{Address, Error, ErrorKind, Frontend, Remote, Result, Role, Session, Side, Workspace, account};
+use crate::{Address, Error, ErrorKind, Frontend, Patterns, Remote, Result, Role, Session, Side, Workspace, account};
 
 pub fn transfer(
     context: &Context,
@@ -34,7 +34,7 @@ pub fn transfer(
             None if all && !session.remotes()?.is_empty() => session.remotes()?,
             None => session.usual_remotes()?,
         };
-        for_each_remote(session, out, &remotes, Some(direction), |session, out, remote| {
+        for_each_remote(session, out, &remotes, Some(direction), |session, _, remote| {
             let may_sign_in = context.terminal.is_attended()
                 && matches!(remote.address, Address::Drive(_))
                 && account::credentials_file().is_none()
@@ -49,7 +49,7 @@ pub fn transfer(
             match result {
                 Err(error) if error.kind == ErrorKind::SignInNeeded && may_sign_in => {
                     let instead =
-                        login::on_demand(&context.terminal, out, &error, &remote.address, workspace.current())?;
+                        login::on_demand(&context.terminal, &error, &remote.address, direction, workspace.current())?;
                     let remote = instead.map_or_else(|| Ok(remote.clone()), |folder| session.remote(Some(&folder)))?;
                     session.transfer(&remote, direction, &options)
                 }
@@ -72,8 +72,8 @@ pub fn for_each_remote(
         match work(session, out, remote) {
             Ok(report) => {
                 report::Writer { report: &report, workspace: session.workspace(), direction }.write(out);
-                if report.first_contact && !report.dry_run && !report.pushed.is_empty() {
-                    remote::explain_new(out.info(), &report.remote)?;
+                if report.first_contact && !report.dry_run && direction.is_some() {
+                    remote::explain_new(out.info(), &report)?;
                 }
                 answers.extend(out.is_json.then(|| raw(&report)));
             }
@@ -98,6 +98,7 @@ pub fn status(context: &Context, out: &mut Output, arguments: &Status) -> Result
         |session, out| {
             let chosen = arguments.remote.remote.as_deref().map(|name| session.saved_remote(name)).transpose()?;
             let remotes = chosen.clone().map_or_else(|| session.remotes(), |remote| Ok(vec![remote]))?;
+            remote::warn_of_no_default(out, &session.remotes()?);
             let compared: Vec<_> =
                 remotes.iter().filter(|remote| chosen.is_some() || remote.role != Role::Backup).cloned().collect();
             for_each_remote(session, out, &compared, None, |session, _, remote| {
@@ -183,6 +184,11 @@ pub fn include(context: &Context, out: &mut Output, typed: &[String]) -> Result<
         out.info().line(format!("From now on, this folder also syncs what matches `{}`.", patterns.join("`, `")));
         out.info()
             .hint("`memsync push` sends such files. Run the same `include` on each machine that should get them.");
+        for path in
+            patterns.iter().filter(|path| !Patterns::has_wildcard(path) && !workspace.root().join(path).exists())
+        {
+            out.warn(format!("There is no {path} here yet."));
+        }
         out.field("added", &patterns);
         out.field("include", &session.config().include);
         Ok(())

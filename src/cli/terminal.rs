@@ -125,10 +125,14 @@ impl Frontend for Terminal {
         let mut text = Text::default();
         report::held_list(&mut text, held, "on the remote");
         self.show(&text)?;
-        let [there, here] =
-            crate::Side::BOTH.map(|side| count(held.iter().filter(|held| held.side == side).count(), "file"));
+        let places = [(crate::Side::There, "here"), (crate::Side::Here, "on the remote")].into_iter().filter_map(
+            |(side, place)| {
+                let number = held.iter().filter(|held| held.side == side).count();
+                (number > 0).then(|| format!("{} {place}", count(number, "file")))
+            },
+        );
         self.confirm(
-            &format!("Delete {here} here and {there} on the remote? `memsync restore` can bring them back."),
+            &format!("Delete {}? `memsync restore` can undo that.", places.collect::<Vec<_>>().join(" and ")),
             false,
         )
     }

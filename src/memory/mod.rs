@@ -76,6 +76,10 @@ impl Project {
             }
             (None, _) => {
                 let found = scope(from.current())?;
+                if found.status == Verdict::NotFound && from.checkout().is_some() && from.current() == from.root() {
+                    return Err(Error::new(ErrorKind::NeedsPerson, "this project has no checkpoint yet")
+                        .hint("`memsync checkpoint --state … --next …` records the first."));
+                }
                 let (layout, project, root) = (found.layout, found.project.clone(), found.resolved()?);
                 let slug = (layout == Some(Layout::Projects))
                     .then(|| project.map_or_else(|| projects::only_one(&root), |slug| projects::existing(&root, &slug)))
@@ -96,7 +100,14 @@ impl Project {
     }
 
     pub fn name(&self) -> String {
-        self.slug.clone().unwrap_or_else(|| self.root.file_name().unwrap_or_default().to_string_lossy().into_owned())
+        let named = || {
+            let text = note::read(&self.root.join(handoff::HANDOFF)).ok()??;
+            handoff::field(&text, "Project").map(String::from)
+        };
+        self.slug
+            .clone()
+            .or_else(named)
+            .unwrap_or_else(|| self.root.file_name().unwrap_or_default().to_string_lossy().into_owned())
     }
 
     fn folder(&self) -> PathBuf {
@@ -153,11 +164,12 @@ pub fn holder(from: &Workspace) -> Workspace {
 }
 
 /// Starts a handoff at the root of a workspace that has no memory, as after `setup`.
-pub fn start_if_none(workspace: &Workspace) -> Result<()> {
-    if workspace.exists()
+/// Says whether it did.
+pub fn start_if_none(workspace: &Workspace) -> Result<bool> {
+    let is_bare = workspace.exists()
         && workspace.current() == workspace.root()
-        && scope(workspace.root())?.status == Verdict::NotFound
-    {
+        && scope(workspace.root())?.status == Verdict::NotFound;
+    if is_bare {
         let name = workspace.checkout().and_then(|checkout| Some(checkout.file_name()?.to_string_lossy().into_owned()));
         crate::Session::open(workspace, &crate::Unattended)?.init(
             Some(Layout::Handoff),
@@ -165,5 +177,5 @@ pub fn start_if_none(workspace: &Workspace) -> Result<()> {
             ProjectKind::SingleProject,
         )?;
     }
-    Ok(())
+    Ok(is_bare)
 }

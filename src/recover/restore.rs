@@ -38,6 +38,9 @@ impl Session<'_> {
                     Wanted::Previous if self.workspace.root().join(path).is_dir() => {
                         format!("no file is missing from {name}")
                     }
+                    Wanted::Previous if !self.workspace.root().join(path).exists() => {
+                        format!("there is no file {name}, here or in history")
+                    }
                     Wanted::Previous => format!("history has no other version of {name}"),
                     Wanted::Version(digits) => format!("history has no version {digits} of {name}"),
                     Wanted::At(time) => format!("history has nothing of {name} from {} or earlier", time::local(*time)),
@@ -75,7 +78,7 @@ impl Session<'_> {
         Ok(recovery.without(failures))
     }
 
-    fn previous(&self, path: &str, remote: Option<&str>) -> Result<BTreeMap<RelPath, Hash>> {
+    fn previous(&mut self, path: &str, remote: Option<&str>) -> Result<BTreeMap<RelPath, Hash>> {
         let file = RelPath::new(path).ok().filter(|_| !self.workspace.root().join(path).is_dir());
         if let Some(file) = &file {
             let present = self.look_at([file.clone()])?.file(file)?.map(|file| file.hash);
@@ -90,10 +93,20 @@ impl Session<'_> {
             let observed = self.observe(&mut self.offline_link(remote)?, crate::sync::Look::Offline)?;
             tracked.extend(observed.held_here().filter(|(file, _)| is_within(file, path)));
         }
+        let mut deleted = self.state.deletions(path)?;
+        let local = self.look_at(deleted.keys().cloned())?;
+        deleted.retain(|file, _| {
+            !tracked.contains_key(file)
+                && local.file(file).is_ok_and(|present| present.is_none_or(|file| file.size == 0))
+        });
         if tracked.is_empty() {
-            tracked = self.state.last_deleted(path)?;
-            let local = self.look_at(tracked.keys().cloned())?;
-            tracked.retain(|file, _| local.file(file).is_ok_and(|present| present.is_none_or(|file| file.size == 0)));
+            let last = deleted.values().map(|(run, _)| *run).max();
+            tracked
+                .extend(deleted.extract_if(.., |_, (run, _)| Some(*run) == last).map(|(file, (_, hash))| (file, hash)));
+        }
+        if let Some(example) = deleted.keys().next() {
+            let number = crate::text::count(deleted.len(), "file");
+            self.notice(format!("Not restored: {number} deleted earlier, such as {example}. The same command again goes one deletion further back."));
         }
         match (file, self.remote_with_commits(remote)?) {
             (Some(file), Some(remote)) if tracked.is_empty() => {

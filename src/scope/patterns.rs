@@ -52,6 +52,10 @@ impl Patterns {
         self.literals.iter().filter(|literal| !Patterns::has_wildcard(literal) && !self.is_entries_only)
     }
 
+    pub(crate) fn is_entries_only(&self) -> bool {
+        self.is_entries_only
+    }
+
     pub fn is_empty(&self) -> bool {
         self.literals.is_empty()
     }

@@ -125,6 +125,10 @@ fn parse(text: &str, path: &Path) -> Result<Config> {
             path.display(),
             memsync_providers::git::redact(error.message().trim())
         ))
-        .hint("Correct that line. Text goes between straight quotes; use 'single' ones around a path with backslashes.")
+        .hint(if error.message().starts_with("unknown field") {
+            "Check its spelling. Settings for the whole workspace go above the first [remotes.NAME]."
+        } else {
+            "Correct that line. Text goes between straight quotes; use 'single' ones around a path with backslashes."
+        })
     })
 }

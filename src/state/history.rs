@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{RemoteId, State, hash_at, name_of, path_at, variant_at};
 use crate::{Hash, RelPath, Result, Side};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct RunId(pub(super) i64);
 
 /// What was done to a file.

@@ -72,16 +72,18 @@ impl State {
         self.rows(&sql, params![path, time.as_millisecond()], |row| Ok((path_at(row, 0)?, hash_at(row, 1)?)))
     }
 
-    /// The files that the latest deletion in `path` took, apart from those that were only renamed.
-    pub fn last_deleted(&self, path: &str) -> Result<BTreeMap<RelPath, Hash>> {
-        let deleted = format!(
-            "{} AND state = 0 AND before IS NOT NULL AND (after IS NULL OR after = ?2) AND (run, before) NOT IN (SELECT run, after FROM history WHERE before IS NULL AND after IS NOT NULL AND action != 'kept')",
+    /// Each file in `path` that was ever deleted, and not just renamed: what it held last, and in which run.
+    pub fn deletions(&self, path: &str) -> Result<BTreeMap<RelPath, (RunId, Hash)>> {
+        let sql = format!(
+            "SELECT path, max(run), before FROM history \
+         WHERE {} AND state = 0 AND before IS NOT NULL AND (after IS NULL OR after = ?2) AND (run, before) NOT IN \
+         (SELECT run, after FROM history WHERE before IS NULL AND after IS NOT NULL AND action != 'kept') \
+         GROUP BY path",
             within(path)
         );
-        let sql = format!(
-            "SELECT path, before FROM history WHERE {deleted} AND run = (SELECT max(run) FROM history WHERE {deleted})"
-        );
-        self.rows(&sql, params![path, Hash::EMPTY.0], |row| Ok((path_at(row, 0)?, Hash(row.get(1)?))))
+        self.rows(&sql, params![path, Hash::EMPTY.0], |row| {
+            Ok((path_at(row, 0)?, (RunId(row.get(1)?), Hash(row.get(2)?))))
+        })
     }
 
     /// The baseline that `baseline` took over from.

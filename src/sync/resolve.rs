@@ -146,10 +146,9 @@ impl Session<'_> {
             {
                 resolution.refuse(&step.path, "has changed since it was last shown, so it is a conflict again");
             } else if !is_named && is_mass_deletion(&plan, step, &decision.choice) {
-                resolution.refuse(
-                    &step.path,
-                    "is one of many files that vanished at once; `memsync restore .` brings them back, and `memsync sync --delete --yes` deletes them",
-                );
+                let way_back = if decision.choice == Choice::Mine { "restore ." } else { "resolve . --mine" };
+                let ways = format!("`memsync {way_back}` keeps them, and `memsync sync --delete --yes` deletes them");
+                resolution.refuse(&step.path, format!("is one of many files that vanished at once; {ways}"));
             } else if is_conflict || is_named || !matches!(decision.choice, Choice::Merge) {
                 chosen.push((group, &decision.choice));
             }

@@ -12,7 +12,7 @@ use super::transfer::{Write, versions};
 use super::{Action, ConflictKind, FileChange, Report, reporting};
 use crate::state::Event;
 use crate::text::count;
-use crate::{Error, ErrorKind, Patterns, RelPath, Remote, Result, Role, Session, Side};
+use crate::{Address, Error, ErrorKind, Patterns, RelPath, Remote, Result, Role, Session, Side};
 
 /// Enough for a dozen workspaces that all push to one Git branch at the same moment.
 const MAX_ATTEMPTS: u32 = 16;
@@ -71,7 +71,12 @@ impl Session<'_> {
         self.despite_damage(|session| {
             let mut remote = remote.clone();
             remote.is_saved = session.config().remotes.contains_key(&remote.name);
+            let was_saved = remote.is_saved;
             let result = session.attempt_all(&mut remote, direction, options);
+            if !was_saved && remote.is_saved && session.refused_all(&remote, &result)? {
+                session.remove_remote(&remote.name)?;
+                return result;
+            }
             if result.as_ref().is_err_and(|error| error.kind == ErrorKind::DamagedState) {
                 return result;
             }
@@ -81,6 +86,16 @@ impl Session<'_> {
             report.remote = session.describe(&remote)?;
             Ok(report)
         })
+    }
+
+    /// Whether a Git remote let itself be read and then refused the push, with nothing carried. Such an
+    /// address must not stay as the default, in the way of the corrected one.
+    fn refused_all(&self, remote: &Remote, result: &Result<Report>) -> Result<bool> {
+        let is_refusal =
+            result.as_ref().is_err_and(|error| matches!(error.kind, ErrorKind::Denied | ErrorKind::SignInNeeded));
+        Ok(is_refusal
+            && matches!(remote.address, Address::Git(_))
+            && self.state.baseline(self.state.remote_id(&remote.name)?)?.is_empty())
     }
 
     fn log_run(&self, remote: &Remote, direction: Direction, options: &Options, result: &Result<Report>) -> Result<()> {
@@ -93,7 +108,7 @@ impl Session<'_> {
             self.state.commit()?;
         }
         let (mut health, now) = (self.state.health(&remote.name)?, Some(Timestamp::now()));
-        let is_whole = options.only.is_empty();
+        let is_whole = options.only.is_empty() || (remote.role == Role::Mailbox && options.only.is_entries_only());
         if result.as_ref().is_ok_and(|report| report.first_contact) {
             self.state.set_meta(&format!("completed {}", remote.name), "")?;
         }

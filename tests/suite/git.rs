@@ -152,6 +152,17 @@ fn refusals_are_put_in_plain_words_above_gits_own() {
 }
 
 #[test]
+fn an_address_that_refuses_the_first_push_makes_way_for_the_corrected_one() {
+    let world = Remote::new(Kind::Git).world;
+    let (code, a) = (world.machine("code"), world.machine("a"));
+    code.git(&["init"]);
+    code.commit_all();
+    a.write("a.md", "a").run(&["push", "../code/.git"]).exits(3).says("#BRANCH");
+    a.ok(&["push", "../code/.git#notes"]).says("From now on");
+    assert_eq!(paths(&a.write("b.md", "b").report(0, &["push"])["pushed"]), ["b.md"]);
+}
+
+#[test]
 fn a_run_starts_as_many_processes_for_many_files_as_for_few() {
     let processes = |count: usize| {
         let remote = Remote::new(Kind::Git);

@@ -66,7 +66,7 @@ fn login_push_and_logout() {
     drive.requests();
     a.ok(&["logout"]);
     assert_eq!((drive.requests().len(), a.world.path(LOGIN_FILE).exists()), (0, false));
-    a.run(&["push"]).exits(4);
+    a.run(&["push"]).exits(4).says("you are not signed in");
 }
 
 #[test]

@@ -59,6 +59,11 @@ fn a_bare_restore_brings_back_what_is_missing() {
     a.remove("d").rename("e.md", "f.md").ok(&["push", "--delete"]);
     assert_eq!(paths(&a.json(0, &["restore", "."])["files"]), ["d/b.md", "d/c.md"]);
     a.run(&["restore", "."]).exits(1).says("no file is missing");
+    a.remove("a.md").ok(&["push", "--delete"]);
+    a.remove("f.md").ok(&["push", "--delete"]);
+    a.ok(&["restore", "."]).says("1 file deleted earlier, such as a.md");
+    assert_eq!(paths(&a.json(0, &["restore", "."])["files"]), ["a.md"]);
+    a.run(&["restore", "typo.md"]).exits(1).says("there is no file typo.md");
 }
 
 #[test]

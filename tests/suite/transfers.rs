@@ -208,3 +208,16 @@ fn runs_in_one_workspace_take_turns() {
     });
     assert_eq!((remote.files(), a.json(0, &["remote", "list"])["remotes"].as_array().unwrap().len()), (a.files(), 1));
 }
+
+#[test]
+fn a_second_address_is_said_to_be_a_backup_and_can_become_the_default() {
+    let a = Remote::new(Kind::Folder).seeded(&[("a.md", "a")]);
+    a.world.machine("right").write("b.md", "b");
+    a.ok(&["pull", "../right"]).says("memsync remote default folder-2");
+    a.ok(&["remote", "remove", "folder"]).says("no default remote");
+    a.ok(&["status"]).says("no default remote");
+    a.run(&["push"]).exits(2).says("memsync remote default folder-2");
+    a.ok(&["remote", "default", "folder-2"]);
+    a.ok(&["push"]);
+    assert_eq!(a.world.machine("right").files(), a.files());
+}

@@ -35,9 +35,7 @@ impl Hash {
 
 impl fmt::Display for Hash {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut digits = [0; 64];
-        hex::encode_to_slice(self.0, &mut digits).map_err(|_| fmt::Error)?;
-        f.write_str(std::str::from_utf8(&digits).map_err(|_| fmt::Error)?)
+        f.write_str(hex::Buffer::<32>::new().format(&self.0))
     }
 }
 
@@ -51,9 +49,9 @@ impl FromStr for Hash {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Hash, String> {
-        let mut bytes = [0; 32];
-        hex::decode_to_slice(text, &mut bytes).map_err(|_| "a SHA-256 is 64 hexadecimal digits")?;
-        Ok(Hash(bytes))
+        // The length rules out the `0x` that the decoder would allow.
+        let bytes = hex::decode_to_array(text).ok().filter(|_| text.len() == 64);
+        Ok(Hash(bytes.ok_or("a SHA-256 is 64 hexadecimal digits")?))
     }
 }
 
@@ -112,5 +110,6 @@ mod tests {
         let abc = "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad";
         assert_eq!(Content::of_stream(&b"abc"[..]).unwrap().hash, abc.parse().unwrap());
         assert_eq!(Hash::of(b"abc").to_string(), abc);
+        assert!([format!("0x{abc}"), format!("0x{}", &abc[2..])].iter().all(|text| text.parse::<Hash>().is_err()));
     }
 }

@@ -150,11 +150,15 @@ impl Entry {
 
     /// The error says what is wrong with the file.
     pub fn parse(file: &str) -> Result<Entry, String> {
-        let (front, text) =
-            file.strip_prefix("---\n").and_then(|rest| rest.split_once("\n---\n")).ok_or("has no front matter")?;
-        let mut json = String::with_capacity(front.len() + 48);
-        for line in front.split('\n') {
-            let (key, value) = line.split_once(": ").ok_or("has front matter that is not `key: value`")?;
+        let no_front_matter = "has no front matter";
+        let (mut text, mut json) = (file.strip_prefix("---\n").ok_or(no_front_matter)?, String::with_capacity(256));
+        loop {
+            let line;
+            (line, text) = text.split_once('\n').ok_or(no_front_matter)?;
+            if line == "---" {
+                break;
+            }
+            let (key, value) = line.split_once(':').ok_or("has front matter that is not `key: value`")?;
             json.extend([if json.is_empty() { "{\"" } else { ",\"" }, key, "\":", value]);
         }
         json.push('}');

@@ -4,7 +4,6 @@ use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashMap, HashSet};
 
 use memsync_providers::{Cache, Entry as Listed, Scope};
-use rayon::prelude::*;
 use serde::Serialize;
 
 use super::entry::{self, Entry, FOLDER, Id, Kind, MAX_SIZE};
@@ -21,7 +20,7 @@ pub struct Malformed {
 
 #[derive(Default)]
 pub(super) struct Log {
-    pub entries: Vec<(Id, Entry)>,
+    pub entries: Vec<(Id, Box<Entry>)>,
     pub malformed: Vec<Malformed>,
     /// Malformed files that claim to be orders, by task. Skipping one could let an older order stand.
     pub broken_orders: Vec<(String, Id)>,
@@ -87,19 +86,37 @@ impl<'a> Stream<'a> {
     }
 }
 
+impl Drop for Log {
+    /// Freeing many entries takes a tenth of a command's time, and nobody need wait for it.
+    fn drop(&mut self) {
+        let entries = std::mem::take(&mut self.entries);
+        rayon::spawn(move || drop(entries));
+    }
+}
+
 impl Log {
-    /// `seen` holds every text that has been read here, so an order that was since emptied or removed
+    /// Moves the file's entry out of `texts` and into the log, if it is valid and has its own name.
+    fn adopt(&mut self, path: &RelPath, content: Content, texts: &mut HashMap<Hash, Text>) -> bool {
+        match texts.remove(&content.hash) {
+            Some(Text { id, entry: Ok(entry), .. }) if Some(id) == entry::id_in(path) => {
+                self.entries.push((id, entry));
+                true
+            }
+            other => {
+                texts.extend(other.map(|text| (content.hash, text)));
+                false
+            }
+        }
+    }
+
+    /// `seen` holds every other text that has been read here, so an order that was since emptied or removed
     /// cannot let an older one stand.
-    fn find_damaged_orders(&mut self, seen: &HashMap<Hash, String>) {
+    fn find_damaged_orders(&mut self, seen: HashMap<Hash, Text>) {
         let whole: HashSet<Id> = self.entries.iter().map(|(id, _)| *id).collect();
         let malformed: HashSet<Id> = self.malformed.iter().filter_map(|file| entry::id_in(&file.path)).collect();
-        for (id, text) in seen.iter().filter(|(id, _)| !whole.contains(id)) {
-            let Some(task) =
-                Entry::parse(text).ok().filter(|entry| entry.kind == Kind::Order).and_then(|entry| entry.task)
-            else {
-                continue;
-            };
-            if malformed.contains(id) { &mut self.broken_orders } else { &mut self.lost_orders }.push((task, *id));
+        for (id, text) in seen.into_iter().filter(|(id, text)| text.entry.is_ok() && !whole.contains(id)) {
+            let orders = if malformed.contains(&id) { &mut self.broken_orders } else { &mut self.lost_orders };
+            orders.extend(text.order_for.map(|task| (task, id)));
         }
     }
 
@@ -109,7 +126,7 @@ impl Log {
             self.entries
                 .iter()
                 .filter(|(_, entry)| entry.task.as_deref() == task)
-                .map(|(id, entry)| (*id, entry))
+                .map(|(id, entry)| (*id, &**entry))
                 .collect(),
         )
     }
@@ -126,6 +143,26 @@ pub(super) fn find(ids: impl Iterator<Item = Id>, typed: &str, what: &str) -> Re
         }
         _ => Err(Error::usage(format!("there is no {what} {typed} here"))
             .hint("Give at least four characters of its id. If another machine wrote it, pull first.")),
+    }
+}
+
+/// What a file in the log's folder says.
+struct Text {
+    id: Id,
+    entry: Result<Box<Entry>, String>,
+    /// The task, if the file claims to be an order, valid or not.
+    order_for: Option<String>,
+}
+
+impl Text {
+    fn of(text: &str) -> Text {
+        let value = |key: &str| text.lines().find_map(|line| Some(line.strip_prefix(key)?.trim().trim_matches('"')));
+        let entry = Entry::parse(text).map(Box::new);
+        let order_for = match &entry {
+            Ok(entry) => entry.task.as_deref().filter(|_| entry.kind == Kind::Order),
+            Err(_) => value("task:").filter(|_| value("type:") == Some("order")),
+        };
+        Text { id: Hash::of(text.as_bytes()), order_for: order_for.map(String::from), entry }
     }
 }
 
@@ -157,19 +194,20 @@ impl Session<'_> {
 
     /// The files of the log that are no valid entries.
     pub fn malformed_entries(&self) -> Result<Vec<Malformed>> {
-        Ok(self.read_log()?.malformed)
+        Ok(std::mem::take(&mut self.read_log()?.malformed))
     }
 
     fn read_log(&self) -> Result<Log> {
         let (mut here, cache, mut texts) =
-            (self.local(), self.state.cache(Owner::EntryTexts), HashMap::<Hash, String>::new());
+            (self.local(), self.state.cache(Owner::EntryTexts), HashMap::<Hash, Text>::new());
         let load =
-            || cache.load(&mut |key, text| texts.extend(key.parse().ok().zip(String::from_utf8(text.into()).ok())));
+            || cache.load(&mut |key, text| texts.extend(key.parse().ok().zip(str::from_utf8(text).ok().map(Text::of))));
         let (listed, loaded) =
             rayon::join(|| self.with_host(Owner::EntryFiles, |host| here.snapshot(host, &LogFolder, None)), load);
         let (listed, mut log, mut files) = (loaded.and(listed)?.entries, Log::default(), Vec::new());
         for (path, listed) in listed {
             match listed {
+                Listed::File(content) if log.adopt(&path, content, &mut texts) => {}
                 Listed::File(content) if content.size <= MAX_SIZE => files.push((path, content)),
                 Listed::File(_) => log.malformed.push(Malformed { path, reason: "is too large to be an entry".into() }),
                 Listed::Unknown(obstacle) => log.malformed.push(Malformed { path, reason: obstacle.to_string() }),
@@ -190,43 +228,27 @@ impl Session<'_> {
                 self.state.content(content.hash)?.map(|_| self.state.bytes(content.hash)).transpose()?
             {
                 let text = encoding_rs::UTF_8.decode(&bytes).0.replace("\r\n", "\n");
-                edits.push((content.hash.to_string(), Some(text.clone().into())));
-                texts.insert(content.hash, text);
+                texts.insert(content.hash, Text::of(&text));
+                edits.push((content.hash.to_string(), Some(text.into())));
             }
         }
         cache.save(edits)?;
         self.state.commit()?;
 
-        let parse = |(path, content): &(RelPath, Content)| {
-            let text = texts.get(&content.hash).ok_or("changed while it was being read")?;
-            let id = entry::id_in(path).ok_or("is not named like an entry")?;
-            let entry = Entry::parse(text)?;
-            if id == Hash::of(text.as_bytes()) {
-                Ok((id, entry))
-            } else {
-                Err("was changed after it was written".to_owned())
-            }
-        };
-        log.entries.reserve(files.len());
-        for (parsed, (path, content)) in files.par_iter().map(parse).collect::<Vec<_>>().into_iter().zip(files) {
-            match parsed {
-                Ok(entry) => log.entries.push(entry),
-                Err(reason) => {
-                    let value = |key: &str| {
-                        texts
-                            .get(&content.hash)?
-                            .lines()
-                            .find_map(|line| Some(line.strip_prefix(key)?.trim().trim_matches('"')))
-                    };
-                    let task = value("task:").filter(|_| value("type:") == Some("order"));
-                    log.broken_orders
-                        .extend(task.map(|task| (task.into(), entry::id_in(&path).unwrap_or(content.hash))));
-                    log.malformed.push(Malformed { path, reason });
-                }
-            }
+        files.retain(|(path, content)| !log.adopt(path, *content, &mut texts));
+        for (path, content) in files {
+            let (text, id) = (texts.get(&content.hash), entry::id_in(&path));
+            let reason = match text.map(|text| &text.entry) {
+                _ if id.is_none() => "is not named like an entry",
+                Some(Err(reason)) => reason,
+                _ => "was changed after it was written",
+            };
+            let task = text.and_then(|text| text.order_for.clone());
+            log.broken_orders.extend(task.map(|task| (task, id.unwrap_or(content.hash))));
+            log.malformed.push(Malformed { path, reason: reason.into() });
         }
-        if texts.len() > log.entries.len() {
-            log.find_damaged_orders(&texts);
+        if !texts.is_empty() {
+            log.find_damaged_orders(texts);
             // A changed file's text is in the cache too, and was never an entry.
             log.lost_orders.retain(|(_, id)| {
                 !self.state.versions_of(&entry::path_of(*id)).is_ok_and(|versions| versions.is_empty())
@@ -256,7 +278,7 @@ impl Session<'_> {
         }
         self.state.cache(Owner::EntryTexts).save(vec![(content.hash.to_string(), Some(text.into()))])?;
         self.state.commit()?;
-        log.entries.push((content.hash, entry));
+        log.entries.push((content.hash, entry.into()));
         Ok(content.hash)
     }
 }

@@ -84,7 +84,7 @@ impl Session<'_> {
             .entries
             .into_iter()
             .filter(|(id, entry)| entry.kind == Kind::Message && is_for_reader(entry) && !read.contains(id));
-        Ok(Inbox { messages: unread.map(|(id, entry)| message(id, entry)).collect(), malformed: log.malformed })
+        Ok(Inbox { messages: unread.map(|(id, entry)| message(id, entry)).collect(), malformed: log.malformed.clone() })
     }
 
     /// Call it once the messages have been handed over, so that a crash repeats them rather than loses them.

@@ -27,14 +27,19 @@ const REPOSITORY_VARIABLES: [&str; 12] = [
     "GIT_REPLACE_REF_BASE",
 ];
 
-const SETTINGS: [&str; 11] = [
+/// Keep Git's memory independent of the size of the files and of the repository.
+pub(super) const MEMORY_SETTINGS: [&str; 4] = [
+    "core.bigFileThreshold=4m",
+    "core.deltaBaseCacheLimit=16m",
+    "core.packedGitLimit=32m",
+    "core.packedGitWindowSize=8m",
+];
+
+const SETTINGS: [&str; 9] = [
     "core.hooksPath=/dev/null",
     "core.fsmonitor=false",
     "core.ignoreCase=false",
     "core.precomposeUnicode=false",
-    // Keeps Git's memory independent of the size of the files.
-    "core.bigFileThreshold=4m",
-    "core.deltaBaseCacheLimit=16m",
     "gc.auto=0",
     "maintenance.auto=false",
     // A pack is one file to write, and needs no second process to unpack.
@@ -116,7 +121,8 @@ impl Repo {
                 .env("SSH_ASKPASS_REQUIRE", "force")
                 .env("SSH_ASKPASS", std::env::var_os("SSH_ASKPASS").unwrap_or("false".into()));
         }
-        for setting in SETTINGS.iter().chain(self.local_remote.iter().flat_map(|_| &LOCAL_SETTINGS)) {
+        let local_settings = self.local_remote.iter().flat_map(|_| &LOCAL_SETTINGS);
+        for setting in SETTINGS.iter().chain(&MEMORY_SETTINGS).chain(local_settings) {
             command.args(["-c", setting]);
         }
         command.args(arguments);

@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::location::is_branch_name;
 use super::objects::{self, Oid};
 use super::process::{self, Finished};
-use super::repo::{Repo, git};
+use super::repo::{MEMORY_SETTINGS, Repo, git};
 use super::{Location, explain};
 use crate::folder::disk::{self, if_present};
 use crate::{Error, ErrorKind, IoContext, Result};
@@ -188,7 +188,9 @@ pub(super) fn push(
     ]);
     if location.local_path().is_some() {
         // By default Git flushes neither loose objects nor the branch. A pack needs fewer flushes.
-        command.arg("--receive-pack=git -c core.fsync=committed,reference -c receive.unpackLimit=16 receive-pack");
+        let settings = ["core.fsync=committed,reference", "receive.unpackLimit=16"];
+        let settings = [&settings[..], &MEMORY_SETTINGS].concat().join(" -c ");
+        command.arg(format!("--receive-pack=git -c {settings} receive-pack"));
     }
     command.args(["--", location.url(), &format!("{commit}:refs/heads/{branch}")]);
     let finished = talk(repo, command, TRANSFER_PATIENCE)?;

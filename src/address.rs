@@ -132,6 +132,10 @@ pub(crate) fn absolute(typed: &str, base: &Path) -> Result<PathBuf> {
         }
     }
     match clean.to_str() {
+        // On Windows, a name such as `C:notes` has replaced all that came before it.
+        Some(_) if base.has_root() && !clean.has_root() => {
+            Err(Error::usage(format!("the path {typed} has a name with a colon, which Windows does not allow")))
+        }
         Some(_) => Ok(clean),
         None => Err(Error::usage(format!("the path {} is not valid Unicode", clean.display()))),
     }

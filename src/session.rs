@@ -169,7 +169,7 @@ impl Identity {
 }
 
 struct Lock {
-    _file: Option<File>,
+    file: Option<File>,
     /// `.memsync/`, if this run made it and has saved nothing there. It goes again, so that a
     /// mistyped first command leaves no workspace behind.
     made: Option<PathBuf>,
@@ -182,7 +182,7 @@ impl Lock {
         let wait = |file| disk::lock(file, File::try_lock, workspace.root());
         if is_preview {
             return Ok(Lock {
-                _file: if_present(File::open(&path)).cannot("open", &path)?.map(wait).transpose()?,
+                file: if_present(File::open(&path)).cannot("open", &path)?.map(wait).transpose()?,
                 made: None,
             });
         }
@@ -197,7 +197,7 @@ impl Lock {
             fs::write(&ignore_file, "*\n").cannot("write", &ignore_file)?;
         }
         let made = (is_new && !private.join("config.toml").exists()).then_some(private);
-        Ok(Lock { _file: Some(file), made })
+        Ok(Lock { file: Some(file), made })
     }
 }
 
@@ -205,7 +205,11 @@ impl Drop for Lock {
     fn drop(&mut self) {
         if let Some(private) = &self.made {
             // What cannot be removed is an empty workspace, which the next command uses as it is.
-            let _harmless = fs::remove_dir_all(private);
+            let _harmless = fs::remove_dir_all(private).or_else(|_| {
+                // Windows may keep a deleted file in its folder until it is closed.
+                self.file = None;
+                fs::remove_dir(private)
+            });
         }
     }
 }

@@ -39,10 +39,18 @@ pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
-/// `word` as it must be typed in a POSIX shell.
+/// `word` as it must be typed in a shell.
 pub fn shell_word(word: &str) -> String {
     let is_plain = !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "_-+=:,./@".contains(c));
-    if is_plain { word.into() } else { format!("'{}'", word.replace('\'', r"'\''")) }
+    // The Command Prompt knows only double quotes, in which PowerShell and Git Bash still expand these.
+    let expands = word.contains(['"', '“', '”', '„', '$', '`', '!']) || word.contains(r"\\") || word.ends_with('\\');
+    if is_plain {
+        word.into()
+    } else if cfg!(windows) && !expands {
+        format!("\"{word}\"")
+    } else {
+        format!("'{}'", word.replace('\'', r"'\''"))
+    }
 }
 
 /// The name that a variant of an enumeration has in JSON.

@@ -23,6 +23,10 @@ impl RelPath {
 
     /// Like `new`, with no copy of a path that is already in NFC.
     pub(crate) fn sharing(path: Arc<str>) -> Result<RelPath, Obstacle> {
+        // On Windows, a path that starts at the top of a disk or names one would replace its root.
+        if cfg!(windows) && matches!(path.as_bytes(), [b'\\', ..] | [_, b':', ..]) {
+            return Err(Obstacle::UnsafeName);
+        }
         // Most paths can be passed in one look at their bytes.
         let is_odd = |before: u8, byte: u8| {
             !(b' '..b'~').contains(&byte) | (byte == b'\\') | ((before == b'/') & ((byte == b'/') | (byte == b'.')))

@@ -242,7 +242,8 @@ fn clocks_decide_nothing() {
         // Long enough for the stat cache to trust what it sees.
         std::thread::sleep(Duration::from_millis(120));
         a.ok(&["sync"]).says("Everything is in step");
-        stamp(a.write("a.md", "A"), "a.md", 1970);
+        // Windows has no change time to give away an edit that keeps the size and the time.
+        stamp(a.write("a.md", "A"), "a.md", if cfg!(windows) { 1971 } else { 1970 });
         assert_eq!(paths(&a.report(0, &["push"])["pushed"]), ["a.md"]);
         b.with("TZ", "Etc/GMT-1").ok(&["sync"]);
         assert_eq!(b.read("a.md"), "A");

@@ -3,6 +3,8 @@
 //! They use real files, real `git` and the real `memsync`, under a fake home and on loopback only.
 
 #![cfg(test)]
+// Some tests need Linux, and leave their helpers unused elsewhere.
+#![cfg_attr(not(target_os = "linux"), allow(dead_code, unused_imports))]
 #![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
 
 mod conformance;

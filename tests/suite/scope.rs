@@ -50,7 +50,11 @@ fn include_adds_any_bytes_on_the_machines_that_ask() {
     a.run(&["include", ".mcp.json"]).exits(2).says("never travel");
     assert_eq!(paths(&a.report(0, &["push"])["pushed"]), ["img/x.png"]);
     assert_eq!(paths(&b.report(0, &["pull"])["pulled"]), NONE);
-    b.ok(&["status"]).says("1 file on the remote").says("memsync include '*.png'");
+    b.ok(&["status"]).says("1 file on the remote").says(if cfg!(windows) {
+        "memsync include \"*.png\""
+    } else {
+        "memsync include '*.png'"
+    });
     b.ok(&["include", "*.png"]);
     b.ok(&["pull"]);
     assert_eq!(b.files()["img/x.png"], [0, 159, 146, 150]);

@@ -49,10 +49,15 @@ impl FromStr for Hash {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Hash, String> {
-        // The length rules out the `0x` that the decoder would allow.
-        let bytes = hex::decode_to_array(text).ok().filter(|_| text.len() == 64);
-        Ok(Hash(bytes.ok_or("a SHA-256 is 64 hexadecimal digits")?))
+        let mut bytes = [0; 32];
+        decode_hex(text, &mut bytes).ok_or("a SHA-256 is 64 hexadecimal digits")?;
+        Ok(Hash(bytes))
     }
+}
+
+/// Fills `bytes` from exactly their digits. The length rules out the `0x` that the decoder would allow.
+pub(crate) fn decode_hex(digits: &str, bytes: &mut [u8]) -> Option<()> {
+    hex::decode_to_slice(digits, bytes).ok().filter(|()| digits.len() == 2 * bytes.len())
 }
 
 impl Serialize for Hash {

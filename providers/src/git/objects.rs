@@ -12,7 +12,7 @@ use sha2::{Digest, Sha256};
 
 use super::process::{self, Input, Output};
 use super::repo::Repo;
-use crate::content::Digesting;
+use crate::content::{Digesting, decode_hex};
 use crate::{Content, Error, ErrorKind, Hash, Host, MAX_FILE_SIZE, MAX_FILES, Obstacle, Result};
 
 /// Listings are refused past these, so that a small hostile repository cannot fill the memory.
@@ -34,7 +34,7 @@ impl Oid {
     pub fn parse(digits: &str) -> Option<Oid> {
         let mut oid = Oid { padded: Hash([0; 32]), is_sha256: digits.len() == 64 };
         let length = oid.bytes().len();
-        hex::decode_to_slice(digits, &mut oid.padded.0[..length]).ok().map(|()| oid)
+        decode_hex(digits, &mut oid.padded.0[..length]).map(|()| oid)
     }
 
     pub fn is_sha256(&self) -> bool {

@@ -28,7 +28,7 @@ pub use error::{Error, ErrorKind, IoContext, Result};
 pub use host::{Cache, CacheEdit, Host, Scope, Store};
 pub use listing::Listing;
 pub use obstacle::Obstacle;
-pub use path::{RelPath, folded, is_within, nfc, printable, unportable};
+pub use path::{RelPath, folded, has_attachment_name, is_within, nfc, printable, unportable};
 pub use provider::{Anchor, Batch, Change, Entry, Lineage, Outcome, PossibleCopy, Provider, Snapshot, WriteRecords};
 pub use remedy::Remedy;
 pub use retry::Backoff;

@@ -75,6 +75,11 @@ impl RelPath {
     pub fn ancestors(&self) -> impl DoubleEndedIterator<Item = &str> {
         self.match_indices('/').map(|(end, _)| &self[..end])
     }
+
+    /// Whether this is an attachment, going by its extension alone.
+    pub fn is_attachment(&self) -> bool {
+        has_attachment_name(self)
+    }
 }
 
 impl Deref for RelPath {
@@ -109,6 +114,23 @@ impl fmt::Debug for RelPath {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.fmt(f)
     }
+}
+
+/// Pictures, sound, video, PDFs, canvases and office files. An extension that also stands for keys or
+/// source code, such as `key` and `ts`, must not be here: a link in a note would send such a file.
+const ATTACHMENT_EXTENSIONS: [&[&str]; 5] = [
+    &["png", "jpg", "jpeg", "jfif", "gif", "svg", "webp", "avif", "bmp", "tif", "tiff", "heic", "heif", "jxl", "ico"],
+    &["mp3", "m4a", "wav", "ogg", "oga", "opus", "flac", "aac", "aif", "aiff", "amr", "wma", "3gp"],
+    &["mp4", "m4v", "mov", "mkv", "webm", "ogv", "avi", "mpg", "mpeg", "wmv"],
+    &["pdf", "canvas", "base", "excalidraw", "drawio"],
+    &["doc", "docx", "xls", "xlsx", "ppt", "pptx", "odt", "ods", "odp", "odg", "rtf", "pages", "numbers"],
+];
+
+/// Whether `path` ends in an attachment's extension, in any letter case.
+pub fn has_attachment_name(path: &str) -> bool {
+    path.rsplit_once('.').is_some_and(|(_, extension)| {
+        ATTACHMENT_EXTENSIONS.into_iter().flatten().any(|known| extension.eq_ignore_ascii_case(known))
+    })
 }
 
 /// Whether `path` is `folder` or lies below it. The empty folder is the root.

@@ -83,8 +83,7 @@ pub(crate) fn cache_entry(key: impl Into<String>, value: &impl Serialize) -> Res
 }
 
 pub(crate) fn encoded(value: &impl Serialize) -> Result<Vec<u8>> {
-    postcard::to_stdvec(value)
-        .map_err(|error| Error::new(ErrorKind::Io, format!("cannot encode a cache entry: {error}")))
+    postcard::to_vec(value).map_err(|error| Error::new(ErrorKind::Io, format!("cannot encode a cache entry: {error}")))
 }
 
 /// An entry that does not decode is a cache miss.

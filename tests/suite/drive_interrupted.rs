@@ -226,8 +226,8 @@ fn what_version_0_1_left_in_the_cache_is_carried_over() {
     let intent = ((4u64, md5("a.md"), planned_on, None::<Hash>), Some(md5("mine")), SystemTime::now());
     let pending = ("id-reserved", SystemTime::now());
     let entries = vec![
-        (format!("intent/{id}"), Some(postcard::to_stdvec(&intent).unwrap())),
-        ("pending/new.md".into(), Some(postcard::to_stdvec(&pending).unwrap())),
+        (format!("intent/{id}"), Some(postcard::to_vec(&intent).unwrap())),
+        ("pending/new.md".into(), Some(postcard::to_vec(&pending).unwrap())),
     ];
     client.memory.save(entries).unwrap();
 

@@ -124,11 +124,11 @@ fn a_listing_cached_by_version_0_1_is_checked_for_filters() {
             (memsync::Hash(padded), false)
         };
         let item = |name: &str, content: Option<memsync::Content>| {
-            Some(postcard::to_stdvec(&(0_u8, id(name), content, None::<()>, None::<()>)).unwrap())
+            Some(postcard::to_vec(&(0_u8, id(name), content, None::<()>, None::<()>)).unwrap())
         };
         let memory = MemoryHost::default();
         let entries = vec![
-            (String::new(), Some(postcard::to_stdvec(&(id("main"), 2_usize)).unwrap())),
+            (String::new(), Some(postcard::to_vec(&(id("main"), 2_usize)).unwrap())),
             (".gitattributes".into(), item("main:.gitattributes", None)),
             ("a.md".into(), item("main:a.md", Some(memory.add(b"ciphertext")))),
         ];

@@ -14,7 +14,7 @@ type Entries<'a> = Vec<(&'a str, &'a [u8])>;
 
 /// The entries, and then their CRC-32: SQLite would not notice a wrong bit, and a wrong hash would be believed.
 fn encode(entries: &[(&str, &[u8])]) -> rusqlite::Result<Vec<u8>> {
-    let mut row = postcard::to_stdvec(entries).map_err(|error| unreadable(0, error))?;
+    let mut row = postcard::to_vec(entries).map_err(|error| unreadable(0, error))?;
     row.extend(crc32fast::hash(&row).to_le_bytes());
     Ok(row)
 }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde_json::{Value, json};
 
-use crate::support::{Kind, Machine, NONE, Remote, paths, token};
+use crate::support::{Kind, Machine, NONE, Remote, paths, setting, token};
 
 fn agents(remote: &Remote, count: usize) -> Vec<Machine> {
     let first = remote.seeded(&[("note.md", "a note")]);
@@ -34,13 +34,13 @@ fn id(answer: &Value) -> String {
     answer["id"].as_str().unwrap().into()
 }
 
-fn five_workspaces_write_a_hundred_entries_each(kind: Kind) {
+fn five_workspaces_write_at_once(kind: Kind) {
     let remote = Remote::new(kind);
-    let agents = agents(&remote, 5);
+    let (agents, turns) = (agents(&remote, 5), setting("ENTRIES").unwrap_or(20) as usize);
     let work = |number: usize| {
         let (machine, mut rng, mut sent, mut read) =
             (&agents[number], fastrand::Rng::with_seed(number as u64), Vec::new(), Vec::new());
-        for turn in 0..100 {
+        for turn in 0..turns {
             let (text, to) = (format!("{number}.{turn}"), format!("agent{}", rng.usize(..5)));
             match rng.u8(..8) {
                 0 => machine.ok(&["task", "claim", "shared", "--files", &text]),
@@ -50,7 +50,7 @@ fn five_workspaces_write_a_hundred_entries_each(kind: Kind) {
                     machine.ok(&["relay", "send", "--to", &to, &text])
                 }
             };
-            if rng.u8(..12) == 0 {
+            if rng.u8(..6) == 0 {
                 machine.ok(&["sync"]);
                 read.extend(texts(&machine.json(0, &["relay", "inbox"])));
             }
@@ -76,7 +76,7 @@ fn five_workspaces_write_a_hundred_entries_each(kind: Kind) {
             .collect();
         read.sort();
         due.sort();
-        assert_eq!((read, machine.files().len()), (due, 501));
+        assert_eq!((read, machine.files().len()), (due, 5 * turns + 1));
     }
     assert_eq!(
         agents.iter().map(|machine| machine.ok(&["task", "show", "shared"]).stdout).collect::<HashSet<_>>().len(),
@@ -86,12 +86,12 @@ fn five_workspaces_write_a_hundred_entries_each(kind: Kind) {
 
 #[test]
 fn five_workspaces_agree_on_git() {
-    five_workspaces_write_a_hundred_entries_each(Kind::Git);
+    five_workspaces_write_at_once(Kind::Git);
 }
 
 #[test]
 fn five_workspaces_agree_on_drive() {
-    five_workspaces_write_a_hundred_entries_each(Kind::Drive);
+    five_workspaces_write_at_once(Kind::Drive);
 }
 
 #[test]

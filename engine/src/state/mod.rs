@@ -32,7 +32,7 @@ use tempfile::TempDir;
 pub(crate) use self::cache::{NoCache, Owner};
 pub(crate) use self::contents::Contents;
 pub use self::health::Health;
-pub(crate) use self::history::{Event, RunId, Timeline};
+pub(crate) use self::history::{Event, EventId, RunId, Timeline};
 use self::identities::Identities;
 pub(crate) use self::manifest::{Baseline, KnownConflict, Manifest, RemoteId};
 use self::marks::Marks;

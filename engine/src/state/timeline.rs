@@ -15,6 +15,10 @@ const WITHIN: &str = "(path = ?1 OR (path > ?1 || '/' AND path < ?1 || '0'))";
 /// Rows that tell what the file here was.
 pub(super) const HAPPENED: &str = "state = 0 AND action != 'kept'";
 
+/// A move is two rows that follow each other: `new` makes the file at its new path, and `old` takes it away.
+const IS_MOVE: &str = "old.id = new.id + 1 AND new.id = old.id - 1 AND old.run = new.run AND old.action = new.action \
+    AND new.before IS NULL AND old.after IS NULL AND old.before = new.after";
+
 pub(super) fn within(path: &str) -> &'static str {
     if path.is_empty() { "?1 = ''" } else { WITHIN }
 }
@@ -47,13 +51,12 @@ pub(crate) struct PastRun {
 impl Timeline<'_> {
     /// The rows of a file or a folder, newest first.
     pub fn log(&self, path: &str) -> Result<Vec<Logged>> {
-        let is_news = "NOT EXISTS (SELECT 1 FROM history older WHERE older.path = h.path AND older.id < h.id AND older.after = h.before AND older.state = 0)";
-        // A rename is two rows that follow each other.
-        let old_path = "SELECT path FROM history old WHERE old.id = h.id + 1 AND old.run = h.run AND old.action = h.action \
-            AND h.before IS NULL AND old.after IS NULL AND old.before = h.after";
+        let is_news = "NOT EXISTS (SELECT 1 FROM history older \
+            WHERE older.path = new.path AND older.id < new.id AND older.after = new.before AND older.state = 0)";
         let sql = format!(
-            "SELECT {EVENT_COLUMNS}, time, before IS NOT NULL AND before IS NOT after AND {is_news}, state = 0, ({old_path}) \
-             FROM history h CROSS JOIN runs ON runs.id = run WHERE {} ORDER BY h.id DESC",
+            "SELECT {EVENT_COLUMNS}, time, before IS NOT NULL AND before IS NOT after AND {is_news}, state = 0, \
+             (SELECT path FROM history old WHERE {IS_MOVE}) \
+             FROM history new CROSS JOIN runs ON runs.id = run WHERE {} ORDER BY new.id DESC",
             within(path)
         );
         self.0.rows(&sql, [path], |row| {
@@ -93,12 +96,12 @@ impl Timeline<'_> {
         Ok(self.0.row(sql, params![path.as_str(), hash.0], |row| time_at(row, 0))?.flatten())
     }
 
-    /// Whether the file brought this baseline along from another path. A move is two rows, the new path first.
+    /// Whether the file brought this baseline along from another path.
     pub fn came_with_move(&self, path: &RelPath, baseline: Hash) -> Result<bool> {
-        let sql = "SELECT 1 FROM history new CROSS JOIN history old ON old.id = new.id + 1 \
-            WHERE new.path = ? AND new.base_after = ? AND new.before IS NULL \
-            AND old.run = new.run AND old.before = new.after AND old.after IS NULL";
-        Ok(self.0.row(sql, params![path.as_str(), baseline.0], |_| Ok(()))?.is_some())
+        let sql = format!(
+            "SELECT 1 FROM history new CROSS JOIN history old ON {IS_MOVE} WHERE new.path = ? AND new.base_after = ?"
+        );
+        Ok(self.0.row(&sql, params![path.as_str(), baseline.0], |_| Ok(()))?.is_some())
     }
 
     /// The versions that a restore or an undo has put back.
@@ -110,11 +113,9 @@ impl Timeline<'_> {
     /// Whether the last thing done to the file was to delete or empty it, in a sync or to settle one. A move is
     /// no deletion that anyone has confirmed.
     pub fn is_deletion_confirmed(&self, path: &RelPath) -> Result<bool> {
-        let is_move = "EXISTS (SELECT 1 FROM history new WHERE new.id = old.id - 1 AND new.run = old.run \
-            AND new.before IS NULL AND new.after = old.before)";
         let sql = format!(
             "SELECT action IN ('pushed', 'pulled', 'resolved') AND before IS NOT NULL AND coalesce(after = ?2, 1) \
-             AND NOT {is_move} \
+             AND NOT EXISTS (SELECT 1 FROM history new WHERE {IS_MOVE}) \
              FROM history old WHERE path = ?1 AND {HAPPENED} ORDER BY id DESC"
         );
         Ok(self.0.row(&sql, params![path.as_str(), Hash::EMPTY.0], |row| row.get(0))?.unwrap_or(false))

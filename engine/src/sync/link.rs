@@ -10,13 +10,13 @@ use memsync_providers::{
 };
 
 use super::attributes::AttributeCarrier;
-use super::copies;
 use super::distinct_times::renew_repeated;
 use super::observed::Observed;
 use super::pending::Renames;
-use super::plan::{self, Step, files_on};
+use super::plan::{Step, files_on};
 use super::recorder::{Rebase, Recorder};
 use super::screening::{Screened, Screening};
+use super::{copies, discards, intents};
 use crate::config::Config;
 use crate::context::Context;
 use crate::files::{Target, Write, failures, paths_of};
@@ -155,11 +155,10 @@ impl<'s> Link<'s> {
             return Err(self.with_way_back(Error::new(ErrorKind::Gone, format!("{} {cause}", self.remote.address))));
         }
         self.read_history(&observed)?;
-        self.settle_intents(&mut observed)?;
-        state.timeline().note_unlanded(self.id)?;
+        intents::settle(self, &mut observed)?;
         copies::make_rivals(self, &mut observed)?;
-        self.drop_spent_discards(&mut observed)?;
-        self.follow_confirmed_deletions(&mut observed)?;
+        discards::drop_spent(self, &mut observed)?;
+        discards::follow_confirmed_deletions(self, &mut observed)?;
         self.use_better_bases(&mut observed)?;
         Ok(observed)
     }
@@ -254,86 +253,6 @@ impl<'s> Link<'s> {
         let as_last_seen =
             |(path, hash): &(RelPath, Hash)| (path.clone(), Entry::File(Content { hash: *hash, size: 0 }));
         observed.sides.there.entries = observed.baseline.iter().map(as_last_seen).collect();
-        Ok(())
-    }
-
-    /// Recognises writes that landed although their run never learned of it. Without this, a
-    /// further edit here would conflict with this workspace's own last push.
-    fn settle_intents(&mut self, observed: &mut Observed) -> Result<()> {
-        let timeline = self.context.state.timeline();
-        let (mut moved, mut landed) = (HashMap::new(), Vec::new());
-        for (id, event) in timeline.intents(self.id)? {
-            let snapshot = &observed.sides[event.action.side()];
-            let is_seen = !plan::is_unknown(snapshot, &event.path) && observed.rules.excludes(&event.path).is_none();
-            let base = moved.get(&event.path).copied().unwrap_or_else(|| observed.baseline.get(&event.path).copied());
-            let found = snapshot.file(&event.path).map(|file| file.hash);
-            // A write that was planned from a better base never had the baseline as its own.
-            let is_outdated = base != event.base_before
-                && (moved.contains_key(&event.path) || timeline.is_outdated(id, &event.path, self.id)?);
-            if timeline.is_in_undone_run(id)? {
-                // The undo has set the baseline, but it takes back no push.
-                if let Some(recorder) = self.recorder.as_ref().filter(|_| is_seen && found == event.after) {
-                    recorder.record_landed(&event, None, timeline.landing_time(&event, self.id)?)?;
-                }
-                timeline.abandon(id)?;
-            } else if is_outdated {
-                timeline.abandon(id)?;
-            } else if is_seen && found == event.after {
-                moved.insert(event.path.clone(), event.base_after);
-                observed.unconfirmed.remove(&event.path);
-                landed.push((id, event));
-            } else if found != event.before {
-                observed.unconfirmed.entry(event.path.clone()).or_default().push(event);
-            }
-        }
-        if landed.is_empty() {
-            return Ok(());
-        }
-        for side in Side::BOTH {
-            let written = landed.iter().filter(|(_, event)| event.action.side() == side);
-            self.providers[side].persist(&written.map(|(_, event)| event.path.clone()).collect::<Vec<_>>())?;
-        }
-        self.save_anchor()?;
-        for (number, (id, event)) in landed.iter().enumerate() {
-            timeline.confirm(*id, event, Some(self.id))?;
-            let Some(recorder) = &self.recorder else { continue };
-            let there = observed.sides.there.file(&event.path).map(|file| file.hash);
-            if event.action == Action::Pushed {
-                let old = landed.get(number + 1).map(|(_, next)| next).filter(|next| event.is_move_of(next));
-                recorder.record_landed(event, old.map(|old| &old.path), timeline.landing_time(event, self.id)?)?;
-            } else if event.base_after == there {
-                // Any other version would go on record as newer than what has replaced it there.
-                recorder.found(event, Attributes::default())?;
-            }
-        }
-        observed.baseline.edit(moved);
-        Ok(())
-    }
-
-    /// A discard is valid once; it is dropped when its version is gone.
-    fn drop_spent_discards(&self, observed: &mut Observed) -> Result<()> {
-        let Sides { here, there } = &observed.sides;
-        let is_spent = |(path, hash): &(RelPath, Hash)| {
-            let is_rival = there.rivals.get(path).is_some_and(|rivals| rivals.iter().any(|rival| rival.hash == *hash));
-            let is_deleted_here = here.file(path).is_none_or(|file| file.hash == Hash::EMPTY);
-            !(is_rival || is_deleted_here && observed.baseline.get(path) == Some(hash))
-        };
-        for (path, hash) in observed.discards.extract_if(is_spent) {
-            self.context.state.manifest().set_discard(self.id, &path, hash, false)?;
-        }
-        Ok(())
-    }
-
-    /// A deletion is confirmed once for all backups.
-    fn follow_confirmed_deletions(&self, observed: &mut Observed) -> Result<()> {
-        if self.remote.role != Role::Backup {
-            return Ok(());
-        }
-        for (path, version) in Vec::from_iter(observed.held_here()) {
-            if self.context.state.timeline().is_deletion_confirmed(&path)? {
-                observed.discards.insert((path, version));
-            }
-        }
         Ok(())
     }
 

@@ -6,7 +6,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::{IsNormalized, UnicodeNormalization, is_nfc_quick};
 
 use crate::{MAX_DEPTH, Obstacle};
 
@@ -48,12 +48,12 @@ impl RelPath {
         }
         if depth > MAX_DEPTH + 1 {
             Err(Obstacle::TooDeep)
-        } else if path.bytes().all(|byte| (b' '..=b'~').contains(&byte)) {
-            Ok(RelPath(path))
         } else if path.chars().any(steers_terminal) {
             Err(Obstacle::UnsafeName)
+        } else if let Cow::Owned(normalised) = nfc(&path) {
+            Ok(RelPath(normalised.into()))
         } else {
-            Ok(RelPath(path.nfc().collect::<String>().into()))
+            Ok(RelPath(path))
         }
     }
 
@@ -140,21 +140,27 @@ pub fn is_within(path: &str, folder: &str) -> bool {
 
 /// `text` in the Unicode form in which paths are compared.
 pub fn nfc(text: &str) -> Cow<'_, str> {
-    if text.is_ascii() { text.into() } else { text.nfc().collect::<String>().into() }
+    let is_normalised = text.is_ascii() || is_nfc_quick(text.chars()) == IsNormalized::Yes;
+    if is_normalised { text.into() } else { text.nfc().collect::<String>().into() }
+}
+
+/// Whether HFS+ passes over this character when it compares names.
+fn is_ignorable(c: char) -> bool {
+    matches!(c, '\u{200c}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{206a}'..='\u{206f}' | '\u{feff}')
 }
 
 /// The form in which macOS or Windows would compare `name`: without letter case, Unicode form,
 /// the characters that HFS+ ignores, an NTFS stream, or trailing dots and spaces.
 pub fn folded(name: &str) -> String {
-    let ignored = |c: &char| matches!(c, '\u{200c}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{206a}'..='\u{206f}' | '\u{feff}');
     let name = name.split(':').next().unwrap_or(name);
-    let kept: String = name.nfc().filter(|c| !ignored(c)).collect();
+    let kept: String = nfc(name).chars().filter(|c| !is_ignorable(*c)).collect();
     kept.trim_end_matches(['.', ' ']).to_uppercase().to_lowercase()
 }
 
 /// Whether some system would open `name` as `.git` or as one of memsync's own folders.
 fn is_reserved_name(name: &str) -> bool {
-    if name.is_ascii() && !name.starts_with('.') && !name.contains('~') {
+    // Folding makes neither a dot nor a tilde, so most names need none.
+    if !name.trim_start_matches(is_ignorable).starts_with('.') && !name.contains('~') {
         return false;
     }
     let name = folded(name);
@@ -224,6 +230,7 @@ mod tests {
             "GIT~1/a.md",
             ".git::$INDEX_ALLOCATION/a.md",
             ".g\u{200c}it/a.md",
+            "\u{feff}.git/a.md",
             "x\\.git\\a.md",
             ".MemSync/a.md",
             ".mem\u{17f}ync/a.md",

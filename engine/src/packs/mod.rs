@@ -10,16 +10,19 @@ mod tests;
 use std::collections::{BTreeMap, HashSet};
 
 use memsync_providers::{Content, Hash, MAX_FILE_SIZE, Object, Privacy, RelPath, Result, Storage, Store};
+use rayon::prelude::*;
 
 use self::format::{Damage, Effort, Listed};
 use crate::context::Context;
 use crate::lineage::Node;
 use crate::notice::Notice;
-use crate::state::{Owner, PrivatePaths, RemoteId};
+use crate::state::{Contents, Owner, PrivatePaths, RemoteId};
 
 /// A push is cut into packs with about this much content, so that it resumes and memory stays flat.
 const PACK_SIZE: u64 = 8 << 20;
 const PACK_VERSIONS: usize = 10_000;
+/// So much content is packed side by side.
+const PACKED_AT_ONCE: u64 = 2 * PACK_SIZE;
 /// So many bytes of packs are downloaded at once.
 const BATCH_SIZE: u64 = 8 << 20;
 /// After this many damaged packs, one run reads no more.
@@ -142,24 +145,22 @@ impl Packs<'_, '_> {
             let places = node.path.ancestors().chain([node.path.as_str()]);
             groups.entry(places.filter_map(|path| private.get(path).copied()).min()).or_default().push(node);
         }
-        let has_any = !groups.is_empty();
-        for (privacy, nodes) in groups {
-            let mut rest = &nodes[..];
-            while !rest.is_empty() {
+        for (privacy, nodes) in &groups {
+            let parts = cut(nodes, size_of_version, PACK_SIZE, PACK_VERSIONS);
+            let size_of_part = |part: &&[Node]| part.iter().map(size_of_version).sum();
+            for (round, parts) in cut(&parts, size_of_part, PACKED_AT_ONCE, usize::MAX).into_iter().enumerate() {
                 self.context.check_cancelled()?;
-                let sizes = rest.iter().map(|node| node.content().map_or(0, |content| content.size));
-                let part;
-                (part, rest) = rest.split_at(fitting(sizes, PACK_SIZE).min(PACK_VERSIONS));
-                let listed: Vec<Listed> = part.iter().cloned().map(Listed::from).collect();
-                let open = |content: Content| store.has(content.hash)?.then(|| store.open(content.hash)).transpose();
-                let name = self.put(&format::write(&listed, Effort::Quick, open)?, privacy)?;
-                state.ancestry().add_pack(self.remote, &name, part)?;
-                if !rest.is_empty() {
+                if round > 0 {
                     state.commit()?;
+                }
+                let packs: Vec<_> = parts.par_iter().map(|part| pack_of(store, part)).collect::<Result<_>>()?;
+                for (part, bytes) in parts.iter().zip(packs) {
+                    let name = self.put(&bytes, *privacy)?;
+                    state.ancestry().add_pack(self.remote, &name, part)?;
                 }
             }
         }
-        Ok(has_any)
+        Ok(!groups.is_empty())
     }
 
     /// Puts packs with no contents. Whether they arrive with their commit, the next `catch_up` tells.
@@ -185,6 +186,27 @@ impl Packs<'_, '_> {
         }
         Ok(())
     }
+}
+
+fn pack_of(store: Contents<'_>, nodes: &[Node]) -> Result<Vec<u8>> {
+    let listed: Vec<Listed> = nodes.iter().cloned().map(Listed::from).collect();
+    let open = |content: Content| store.has(content.hash)?.then(|| store.open(content.hash)).transpose();
+    format::write(&listed, Effort::Quick, open)
+}
+
+fn size_of_version(node: &Node) -> u64 {
+    node.content().map_or(0, |content| content.size)
+}
+
+/// Cuts `items` into runs that fit into `room`, with at most `most` in each.
+fn cut<T>(mut items: &[T], size: impl Fn(&T) -> u64, room: u64, most: usize) -> Vec<&[T]> {
+    let mut runs = Vec::new();
+    while !items.is_empty() {
+        let run;
+        (run, items) = items.split_at(fitting(items.iter().take(most).map(&size), room));
+        runs.push(run);
+    }
+    runs
 }
 
 /// How many of the first `sizes` fit into `room`. The very first always does.

@@ -267,7 +267,7 @@ pub struct Log {
     /// A file or a folder; everything by default
     pub path: Option<String>,
     /// How many versions to show
-    #[arg(long, default_value_t = 50, value_name = "N")]
+    #[arg(short = 'n', long, default_value_t = 50, value_name = "N")]
     pub limit: usize,
     /// Show what each version changed
     #[arg(short, long)]

@@ -151,3 +151,17 @@ fn a_push_that_left_no_pack_keeps_its_time_on_the_machine_that_made_it() {
     let shown: jiff::Timestamp = column(&b, &["n.md"], "time")[0].as_str().unwrap().parse().unwrap();
     assert!(shown < then.parse().unwrap());
 }
+
+#[test]
+fn a_rename_is_one_line_of_the_log() {
+    each_provider(|remote| {
+        let (a, b) = remote.pair(&[("d/a.md", "first"), ("d/b.md", "second"), ("gone.md", "third")]);
+        a.rename("d", "e").remove("gone.md").ok(&["push", "--delete"]);
+        b.ok(&["pull", "--delete"]);
+        for machine in [&a, &b] {
+            let mut newest = column(machine, &["-n", "3"], "path");
+            newest.sort_by_key(Value::to_string);
+            assert_eq!(newest, ["e/a.md", "e/b.md", "gone.md"]);
+        }
+    });
+}

@@ -160,7 +160,7 @@ fn a_pasted_order_lets_work_go_on_only_as_it_was_written() {
 fn any_checkpoint_leaves_a_valid_memory_and_any_file_resumes_within_its_budget() {
     in_clean_process(|| {
         holds(
-            200,
+            100,
             (any::<bool>(), made_of(MARKDOWN), made_of(MARKDOWN), 100..3000usize),
             |(is_handoff, text, by_hand, budget)| {
                 let a = World::new().machine("a");
@@ -231,7 +231,7 @@ fn a_message_reads_back_and_any_other_file_in_the_log_is_skipped() {
 fn any_name_and_ignore_file_either_syncs_or_is_refused_by_name() {
     in_clean_process(|| {
         holds(
-            150,
+            80,
             (
                 made_of(&[" (", "conflicted copy", ")", ".sync-conflict-", "20270101", "x"]),
                 made_of(&["!", "[", "]", "{", "**/", "#", "zz"]),

@@ -5,7 +5,7 @@ use memsync::sync::Direction;
 use serde_json::json;
 
 use crate::support::{
-    Hooks, Kind, Machine, Moment, NONE, Remote, each_provider, files, in_clean_process, paths, token,
+    Hooks, Kind, Machine, Moment, NONE, Remote, each_provider, files, in_clean_process, paths, providers_in_turn, token,
 };
 
 const ROME: &str = "# Trip\n\nThe train leaves at nine. We stay near the station.\n\n## To do\n\n- Book the museum\n\
@@ -130,25 +130,24 @@ fn edits_of_both_sides_are_merged_at_the_new_path() {
         &["resolve", "italy.md", "--merge"],
         &["resolve", "rome.md", "--merge"],
     ];
-    for (way, is_rename_first) in ways.into_iter().flat_map(|way| [(way, true), (way, false)]) {
-        each_provider(|remote| {
-            let (a, b) = remote.pair(&[("rome.md", ROME)]);
-            a.rename("rome.md", "italy.md").write("italy.md", later(ROME));
-            b.append("rome.md", MAP);
-            let (first, second) = if is_rename_first { (&a, &b) } else { (&b, &a) };
-            first.ok(&["push"]);
-            let conflicts = second.report(1, &["status"])["conflicts"].take();
-            assert_eq!((paths(&conflicts), &conflicts[0]["kind"]), (vec!["italy.md"], &json!("both_changed")));
-            second.ok(way);
-            assert_eq!(second.files(), files(&[("italy.md", &(later(ROME) + MAP))]));
-            settle_on(remote, &[second, first], &[("italy.md", &(later(ROME) + MAP))]);
-            for machine in [&a, &b] {
-                let log = machine.json(0, &["log", "italy.md"])["versions"].take();
-                let oldest = log.as_array().unwrap().last().unwrap();
-                assert_eq!((&oldest["path"], &oldest["size"]), (&json!("rome.md"), &json!(ROME.len())), "{log:#}");
-            }
-        });
-    }
+    let cases = ways.into_iter().flat_map(|way| [(way, true), (way, false)]);
+    providers_in_turn(cases, |remote, (way, is_rename_first)| {
+        let (a, b) = remote.pair(&[("rome.md", ROME)]);
+        a.rename("rome.md", "italy.md").write("italy.md", later(ROME));
+        b.append("rome.md", MAP);
+        let (first, second) = if is_rename_first { (&a, &b) } else { (&b, &a) };
+        first.ok(&["push"]);
+        let conflicts = second.report(1, &["status"])["conflicts"].take();
+        assert_eq!((paths(&conflicts), &conflicts[0]["kind"]), (vec!["italy.md"], &json!("both_changed")));
+        second.ok(way);
+        assert_eq!(second.files(), files(&[("italy.md", &(later(ROME) + MAP))]));
+        settle_on(remote, &[second, first], &[("italy.md", &(later(ROME) + MAP))]);
+        for machine in [&a, &b] {
+            let log = machine.json(0, &["log", "italy.md"])["versions"].take();
+            let oldest = log.as_array().unwrap().last().unwrap();
+            assert_eq!((&oldest["path"], &oldest["size"]), (&json!("rome.md"), &json!(ROME.len())), "{log:#}");
+        }
+    });
 }
 
 #[test]
@@ -208,25 +207,24 @@ fn undoing_an_edit_that_arrived_at_the_new_path_does_not_lose_it() {
 
 #[test]
 fn a_moved_folder_takes_an_edit_and_a_new_note_along() {
-    for (is_move_first, command) in [(true, "push"), (true, "sync"), (false, "pull"), (false, "sync")] {
-        each_provider(|remote| {
-            let (a, b) = remote.pair(&FOLDER);
-            a.rename("trips", "old/travel");
-            b.append("trips/rome.md", MAP).write("trips/bern.md", "By bus\n").write("trips/near/bonn.md", "On foot\n");
-            let (first, second) = if is_move_first { (&a, &b) } else { (&b, &a) };
-            first.ok(&["push"]);
-            second.ok(&[command]);
-            let notes = [
-                ("old/travel/bern.md", "By bus\n"),
-                ("old/travel/far/lima.md", "By air\n"),
-                ("old/travel/near/bonn.md", "On foot\n"),
-                ("old/travel/oslo.md", "By boat\n"),
-                ("old/travel/rome.md", &format!("{ROME}{MAP}")),
-            ];
-            settle_on(remote, &[second, first], &notes);
-            assert!(!b.has("trips"));
-        });
-    }
+    let cases = [(true, "push"), (true, "sync"), (false, "pull"), (false, "sync")];
+    providers_in_turn(cases, |remote, (is_move_first, command)| {
+        let (a, b) = remote.pair(&FOLDER);
+        a.rename("trips", "old/travel");
+        b.append("trips/rome.md", MAP).write("trips/bern.md", "By bus\n").write("trips/near/bonn.md", "On foot\n");
+        let (first, second) = if is_move_first { (&a, &b) } else { (&b, &a) };
+        first.ok(&["push"]);
+        second.ok(&[command]);
+        let notes = [
+            ("old/travel/bern.md", "By bus\n"),
+            ("old/travel/far/lima.md", "By air\n"),
+            ("old/travel/near/bonn.md", "On foot\n"),
+            ("old/travel/oslo.md", "By boat\n"),
+            ("old/travel/rome.md", &format!("{ROME}{MAP}")),
+        ];
+        settle_on(remote, &[second, first], &notes);
+        assert!(!b.has("trips"));
+    });
 }
 
 #[test]

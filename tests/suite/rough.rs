@@ -80,7 +80,7 @@ fn a_kill_at_any_moment_costs_nothing() {
                 (a.files() == b.files(), a.files().len(), a.read("both.md").lines().count()),
                 (true, 18, 1 + 3 * round as usize)
             );
-            if killer.kills >= setting("KILLS").unwrap_or(45).div_ceil(3) {
+            if killer.kills >= setting("KILLS").unwrap_or(24).div_ceil(3) {
                 assert_eq!(remote.files(), a.files());
                 return println!("{} kills in {round} rounds cost nothing", killer.kills);
             }

@@ -32,8 +32,10 @@ struct Row {
 impl Log<'_, '_> {
     /// The newest versions in `path`, newest first. Those of a file include the ones from before a rename.
     pub fn versions(&mut self, path: &str, limit: usize) -> Result<Vec<Version>> {
-        let mut rows = self.rows(path, limit)?;
+        // A rename is two rows, of which one is shown.
+        let mut rows = self.rows(path, limit.saturating_mul(2))?;
         let is_file = rows.iter().all(|row| row.version.path.as_str() == path);
+        drop_vacated_names(&mut rows);
         let (mut followed, mut next) = (HashSet::from([path.to_owned()]), 0);
         while is_file && next < rows.len().min(limit) {
             let Version { renamed_from, time, .. } = rows[next].version.clone();
@@ -149,6 +151,20 @@ fn add_records(rows: &mut Vec<Row>, source: &mut dyn RemoteHistory, path: &str, 
     }
     *rows = interleave(records, std::mem::take(rows));
     Ok(())
+}
+
+/// Leaves out the deletion of a name where another row says that the file was renamed.
+fn drop_vacated_names(rows: &mut Vec<Row>) {
+    let mut renames: HashMap<RelPath, Vec<Timestamp>> = HashMap::new();
+    for Row { version, .. } in rows.iter() {
+        if let Some(old) = &version.renamed_from {
+            renames.entry(old.clone()).or_default().push(version.time);
+        }
+    }
+    rows.retain(|Row { version, .. }| {
+        let is_then = |time: &Timestamp| time.duration_since(version.time).abs() < SAME_MOMENT;
+        version.version.is_some() || !renames.get(&version.path).is_some_and(|times| times.iter().any(is_then))
+    });
 }
 
 /// The versions that a file had under its `old` name. Before an earlier deletion, that name was another file's.

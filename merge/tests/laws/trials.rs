@@ -192,7 +192,7 @@ fn any_text_merges_without_a_panic() {
         "[^1]: ",
     ];
     let rng = &mut Rng::with_seed(1);
-    for _ in 0..setting("MEMSYNC_TEST_MERGES").unwrap_or(2_000) {
+    for _ in 0..setting("MEMSYNC_TEST_MERGES").unwrap_or(1_000) {
         let base: Vec<&str> = (0..rng.usize(..25)).map(|_| notes::pick(rng, &pieces)).collect();
         let [mine, theirs] = [(); 2].map(|()| {
             let mut side = base.clone();

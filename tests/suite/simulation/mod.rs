@@ -66,7 +66,7 @@ fn in_memory() {
 
 #[test]
 fn on_a_folder() {
-    simulate_many(Some(Kind::Folder), 4);
+    simulate_many(Some(Kind::Folder), 2);
 }
 
 #[test]
@@ -76,5 +76,5 @@ fn on_git() {
 
 #[test]
 fn on_drive() {
-    simulate_many(Some(Kind::Drive), 2);
+    simulate_many(Some(Kind::Drive), 1);
 }

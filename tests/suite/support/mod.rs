@@ -19,7 +19,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 pub use self::hooks::{Hooks, Moment, in_clean_process};
-pub use self::remote::{Kind, Remote, each_provider};
+pub use self::remote::{Kind, Remote, each_provider, providers_in_turn};
 
 pub const MEMSYNC: &str = env!("CARGO_BIN_EXE_memsync");
 

@@ -17,9 +17,19 @@ pub struct Remote {
     drive: Option<FakeDrive>,
 }
 
+const KINDS: [Kind; 3] = [Kind::Folder, Kind::Git, Kind::Drive];
+
+/// Runs each case once, and lets the providers take turns. It suits cases that differ above the provider.
+pub fn providers_in_turn<Case>(cases: impl IntoIterator<Item = Case>, test: impl Fn(&Remote, Case)) {
+    for (number, (case, kind)) in cases.into_iter().zip(KINDS.into_iter().cycle()).enumerate() {
+        println!("case {number}, with {kind:?}");
+        test(&Remote::new(kind), case);
+    }
+}
+
 /// Runs a test once for each provider.
 pub fn each_provider(test: impl Fn(&Remote)) {
-    for kind in [Kind::Folder, Kind::Git, Kind::Drive] {
+    for kind in KINDS {
         println!("with {kind:?}");
         test(&Remote::new(kind));
     }

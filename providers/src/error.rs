@@ -35,6 +35,8 @@ pub enum ErrorKind {
     /// Stopped on request, or at a time limit. What was done so far is kept.
     Cancelled,
     DiskFull,
+    /// A file changed while it was being read. For a write, that means to look again.
+    Changed,
     /// Past a stated limit.
     TooLarge,
     /// A program that memsync needs is not installed.

@@ -6,7 +6,7 @@ use std::path::Path;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::{Attributes, Content, Error, ErrorKind, Hash, Privacy, Result};
+use crate::{Attributes, Content, Error, ErrorKind, FileKind, Hash, Privacy, Result};
 
 /// The caller's services, lent for one call.
 #[derive(Clone, Copy)]
@@ -26,6 +26,8 @@ pub struct Host<'a> {
     pub only_looks: bool,
     /// A dry run: not even housekeeping may write.
     pub read_only: bool,
+    /// The files are bound for Git, so a scan need not read an attachment that is too large for it.
+    pub has_git_limit: bool,
 }
 
 impl<'a> Host<'a> {
@@ -40,7 +42,21 @@ impl<'a> Host<'a> {
             attributes: &|_| Attributes::default(),
             only_looks: false,
             read_only: false,
+            has_git_limit: false,
         }
+    }
+
+    /// The same host, with the store that takes files of this kind.
+    pub fn for_kind(self, kind: FileKind) -> Host<'a> {
+        match (kind, self.store.attachments()) {
+            (FileKind::BinaryAttachment, Some(store)) => Host { store, ..self },
+            _ => self,
+        }
+    }
+
+    /// Makes a long read fail once the run has been cancelled.
+    pub(crate) fn cancellable<R: Read>(self, stream: R) -> Cancellable<'a, R> {
+        Cancellable(self, stream)
     }
 
     /// Fails once the run has been cancelled.
@@ -49,15 +65,40 @@ impl<'a> Host<'a> {
     }
 }
 
+pub(crate) struct Cancellable<'a, R>(Host<'a>, R);
+
+impl<R: Read> Read for Cancellable<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.check_cancelled()?;
+        self.1.read(buffer)
+    }
+}
+
 /// Contents by hash. Everything that a provider reads goes in, and all it writes comes out.
 pub trait Store: Sync {
     /// Keeps all of `stream`. The inner error is the stream's, the outer one the store's.
     fn keep(&self, stream: &mut dyn Read) -> Result<io::Result<Content>>;
 
+    /// It need not count what is among its [`attachments`](Store::attachments).
     fn has(&self, hash: Hash) -> Result<bool>;
 
-    /// Streams kept bytes. The reader fails rather than yield bytes with another hash.
+    /// Streams kept bytes. If they have another hash, the reader fails before it yields the last of them: with
+    /// `Changed` for an attachment.
     fn open(&self, hash: Hash) -> Result<Box<dyn Read + '_>>;
+
+    /// The part that takes binary attachments, if it treats them differently. `open` finds them too.
+    fn attachments(&self) -> Option<&dyn AttachmentStore> {
+        None
+    }
+}
+
+/// Holds binary attachments on their way, with no copy where it can.
+pub trait AttachmentStore: Store {
+    /// Notes where this content can be read. The file stays where it is, and may change at any time.
+    fn refer(&self, file: &Path, content: Content);
+
+    /// Like `keep`, by moving a file that is in the caller's private folder.
+    fn take(&self, file: &Path, content: Content) -> Result<()>;
 }
 
 /// A key with its new value, or with `None` to remove it.

@@ -7,6 +7,7 @@ mod attributes;
 mod content;
 mod error;
 mod host;
+mod kind;
 mod listing;
 mod obstacle;
 mod path;
@@ -25,18 +26,21 @@ pub mod system;
 pub use attributes::{Attributes, Mode};
 pub use content::{Content, Hash};
 pub use error::{Error, ErrorKind, IoContext, Result};
-pub use host::{Cache, CacheEdit, Host, Scope, Store};
+pub use host::{AttachmentStore, Cache, CacheEdit, Host, Scope, Store};
+pub use kind::FileKind;
 pub use listing::Listing;
 pub use obstacle::Obstacle;
 pub use path::{RelPath, folded, has_attachment_name, is_within, nfc, printable, unportable};
 pub use provider::{Anchor, Batch, Change, Entry, Lineage, Outcome, PossibleCopy, Provider, Snapshot, WriteRecords};
 pub use remedy::Remedy;
 pub use retry::Backoff;
-pub use storage::{Object, Storage};
+pub use storage::{Object, Storage, attachment_in_object, object_for_attachment};
 pub use system::Privacy;
 
 /// A larger file is skipped by name.
 pub const MAX_FILE_SIZE: u64 = 64 << 20;
+/// Takes the place of that limit for a binary attachment, except on Git.
+pub const MAX_ATTACHMENT_SIZE: u64 = 2 << 30;
 /// A file inside more folders than this is skipped by name.
 pub const MAX_DEPTH: usize = 64;
 /// A place that holds more files than this is refused as a whole.

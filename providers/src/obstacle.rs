@@ -11,6 +11,12 @@ pub enum Obstacle {
     NotAFile(&'static str),
     #[error("is larger than 64 MiB")]
     TooLarge,
+    #[error("is larger than 2 GiB")]
+    #[strum(serialize = "too_large")]
+    AttachmentTooLarge,
+    #[error("is larger than 64 MiB, which is too much for Git; a folder or Drive takes up to 2 GiB")]
+    #[strum(serialize = "too_large")]
+    TooLargeForGit,
     #[error("is more than 64 folders deep")]
     TooDeep,
     #[error("has a name that is not safe to use")]

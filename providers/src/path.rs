@@ -80,6 +80,17 @@ impl RelPath {
     pub fn is_attachment(&self) -> bool {
         has_attachment_name(self)
     }
+
+    /// Whether this is a picture that is not text, or a sound or a video.
+    pub fn is_media(&self) -> bool {
+        let [pictures, sounds, videos, ..] = ATTACHMENT_EXTENSIONS;
+        self.is_binary_attachment() && has_extension_among(self, &[pictures, sounds, videos])
+    }
+
+    /// See [`FileKind::BinaryAttachment`](crate::FileKind::BinaryAttachment).
+    pub fn is_binary_attachment(&self) -> bool {
+        crate::FileKind::of(self) == crate::FileKind::BinaryAttachment
+    }
 }
 
 impl Deref for RelPath {
@@ -128,8 +139,12 @@ const ATTACHMENT_EXTENSIONS: [&[&str]; 5] = [
 
 /// Whether `path` ends in an attachment's extension, in any letter case.
 pub fn has_attachment_name(path: &str) -> bool {
+    has_extension_among(path, &ATTACHMENT_EXTENSIONS)
+}
+
+fn has_extension_among(path: &str, groups: &[&[&str]]) -> bool {
     path.rsplit_once('.').is_some_and(|(_, extension)| {
-        ATTACHMENT_EXTENSIONS.into_iter().flatten().any(|known| extension.eq_ignore_ascii_case(known))
+        groups.iter().copied().flatten().any(|known| extension.eq_ignore_ascii_case(known))
     })
 }
 

@@ -21,6 +21,9 @@ pub trait Provider: Send {
 
     /// Copies the files' bytes into the store. Each is answered, in order: `Done` if the store now
     /// holds that content, `Stale` if the file has changed since the snapshot.
+    ///
+    /// A binary attachment on a disk is only referred to, so a change may not show until it is read from the
+    /// store. The rival of one may be asked for too, since a snapshot need not download it.
     fn read(&mut self, host: Host<'_>, files: &[(RelPath, Content)]) -> Result<Vec<Outcome>>;
 
     /// Answers each file in order, with as much as the place knows and no request to a server.
@@ -37,6 +40,9 @@ pub trait Provider: Send {
     /// Carries out each change whose expected version is still there, checked as part of the
     /// write, and answers each in order. `Done` means durable. A file is at all times wholly old
     /// or wholly new. After an error, any of the changes may have happened.
+    ///
+    /// A binary attachment that is replaced, deleted or dismissed stays in the place's history, since the caller
+    /// has no copy. A write whose content turns out to have `Changed` in the store is `Stale`.
     ///
     /// No two changes of a batch name the same path, unless both dismiss.
     fn apply(&mut self, host: Host<'_>, batch: &Batch<'_>) -> Result<Vec<Outcome>>;

@@ -1,9 +1,10 @@
 //! A flat set of objects that never change, in which a remote keeps its history.
 
-use crate::{Content, Host, Privacy, RelPath, Result};
+use crate::{Content, Hash, Host, Privacy, RelPath, Result};
 
 /// The hidden folder of a remote that is memsync's own.
 pub(crate) const OWN_FOLDER: &str = ".memsync-remote";
+const ATTACHMENT_ENDING: &str = ".attachment";
 
 /// Writers need no lock and no conditional write, since no two of them choose the same name.
 /// A name consists of ASCII letters, digits, `-` and `.`, and does not start with a dot.
@@ -22,6 +23,12 @@ pub trait Storage {
 
     /// Makes an object at least this private, where the place can.
     fn restrict_object(&mut self, _name: &str, _privacy: Privacy) -> Result<()> {
+        Ok(())
+    }
+
+    /// Gets into the store those of these binary attachments that [`apply`](crate::Provider::apply) has kept. They
+    /// are listed and deleted like other objects, and may be too large for `get`.
+    fn read_attachments(&mut self, _host: Host<'_>, _hashes: &[Hash]) -> Result<()> {
         Ok(())
     }
 
@@ -46,4 +53,14 @@ pub struct Object {
 
 pub(crate) fn is_object_name(name: &str) -> bool {
     !name.starts_with('.') && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-.".contains(&byte))
+}
+
+/// The name under which a binary attachment is kept once it has been replaced or deleted.
+pub fn object_for_attachment(hash: Hash) -> String {
+    format!("{hash}{ATTACHMENT_ENDING}")
+}
+
+/// The reverse of [`object_for_attachment`].
+pub fn attachment_in_object(name: &str) -> Option<Hash> {
+    name.strip_suffix(ATTACHMENT_ENDING)?.parse().ok()
 }

@@ -3,6 +3,7 @@
 //! `remote` names the remote whose history counts beside this machine's; with none, it is the default one.
 
 use std::fs;
+use std::io::Read;
 use std::path::PathBuf;
 
 use jiff::Timestamp;
@@ -27,7 +28,12 @@ pub fn log(app: &App<'_>, path: Option<&str>, options: &LogOptions) -> Result<Ve
 }
 
 /// One version of a file, with its bytes.
-pub fn show(app: &App<'_>, path: &str, wanted: &Wanted, remote: Option<&str>) -> Result<(Version, Vec<u8>)> {
+pub fn show(
+    app: &App<'_>,
+    path: &str,
+    wanted: &Wanted,
+    remote: Option<&str>,
+) -> Result<(Version, Box<dyn Read + Send>)> {
     let workspace = app.workspace()?;
     let path = workspace.locate(path)?;
     app.with_session(Access::Read, &workspace, |session| session.history(|history| history.show(&path, wanted, remote)))

@@ -1,6 +1,6 @@
 //! `log`, `show`, `restore`, `undo` and `pull --at`.
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal, Read, Write};
 
 use jiff::Timestamp;
 use memsync_engine::history::{LogOptions, Recovered, Recovery, Undone, Version, Wanted};
@@ -114,21 +114,29 @@ fn log_entry(text: &mut Text, version: &Version, width: usize) {
 
 pub fn show(app: &App<'_>, out: &mut Output, arguments: &Show) -> Result<()> {
     let wanted = arguments.which.or(Wanted::Newest);
-    let (version, bytes) = history::show(app, &arguments.path, &wanted, arguments.remote.remote.as_deref())?;
+    let (version, mut reader) = history::show(app, &arguments.path, &wanted, arguments.remote.remote.as_deref())?;
     out.field("path", &version.path);
     out.field("version", version.version);
     out.field("time", version.known_time());
     out.field("machine", &version.machine);
-    out.field("text", str::from_utf8(&bytes).ok());
+    let is_text = !version.path.is_binary_attachment();
+    let mut bytes = Vec::new();
+    if is_text {
+        reader.read_to_end(&mut bytes).cannot("read", &arguments.path)?;
+    }
+    out.field("text", str::from_utf8(&bytes).ok().filter(|_| is_text));
     if out.is_json {
         Ok(())
+    } else if io::stdout().is_terminal() && !is_text {
+        Err(Error::usage(format!("{} is not text, so a terminal cannot show it", arguments.path))
+            .hint("Add `> FILE` to the command to save it."))
     } else if io::stdout().is_terminal() {
         for line in String::from_utf8_lossy(&bytes).lines() {
             out.always().line(line);
         }
         Ok(())
     } else {
-        match io::stdout().lock().write_all(&bytes).and_then(|()| io::stdout().flush()) {
+        match io::copy(&mut bytes.chain(reader), &mut io::stdout().lock()).and_then(|_| io::stdout().flush()) {
             Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
             written => written.cannot("print", &arguments.path),
         }

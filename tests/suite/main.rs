@@ -30,6 +30,7 @@ mod git_servers;
 mod history;
 mod hostile;
 mod interruption;
+mod large;
 mod login;
 mod memory;
 mod merging;

@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, HashSet};
 
 use memsync_providers::{
-    Change, Content, Entry, Error, ErrorKind, Hash, Host, Provider, RelPath, Result, Scope, Snapshot,
+    Cache, CacheEdit, Change, Content, Entry, Error, ErrorKind, FileKind, Hash, Host, Provider, RelPath, Result, Scope,
+    Snapshot,
 };
 
 use super::write::{Target, Write, failures, paths_of};
@@ -21,11 +22,16 @@ pub(crate) struct LocalFiles<'s> {
 
 impl<'s> LocalFiles<'s> {
     pub fn read(context: Context<'s>, paths: impl IntoIterator<Item = RelPath>) -> Result<LocalFiles<'s>> {
-        let files: HashSet<RelPath> = paths.into_iter().collect();
-        let scope = Named { folders: files.iter().flat_map(RelPath::ancestors).map(String::from).collect(), files };
-        let mut provider = context.local();
-        let snapshot = context
-            .with_host(Owner::Workspace, |host| provider.snapshot(Host { cache: &NoCache, ..host }, &scope, None))?;
+        let (scope, mut provider) = (Named::new(paths), context.local());
+        let has_attachments = scope.files.iter().any(RelPath::is_binary_attachment);
+        let snapshot = context.with_host(Owner::Workspace, |host| {
+            let cache: &dyn Cache = if has_attachments { &AttachmentHashes(host.cache) } else { &NoCache };
+            let snapshot = provider.snapshot(Host { cache, ..host }, &scope, None)?;
+            let attachments = scope.files.iter().filter(|path| path.is_binary_attachment());
+            let found = attachments.filter_map(|path| Some((path.clone(), snapshot.file(path)?)));
+            // One that cannot be read is simply not at hand.
+            provider.read(host, &Vec::from_iter(found)).map(|_| snapshot)
+        })?;
         Ok(LocalFiles { context, provider, private: context.state.note_privacy(&snapshot)?, snapshot })
     }
 
@@ -78,9 +84,16 @@ impl<'s> LocalFiles<'s> {
 }
 
 /// These files, whatever the ignore files say.
-struct Named {
+pub(crate) struct Named {
     files: HashSet<RelPath>,
     folders: HashSet<String>,
+}
+
+impl Named {
+    pub fn new(paths: impl IntoIterator<Item = RelPath>) -> Named {
+        let files: HashSet<RelPath> = paths.into_iter().collect();
+        Named { folders: files.iter().flat_map(RelPath::ancestors).map(String::from).collect(), files }
+    }
 }
 
 impl Scope for Named {
@@ -90,6 +103,28 @@ impl Scope for Named {
 
     fn takes(&self, file: &str) -> bool {
         self.files.contains(file)
+    }
+}
+
+/// What the stat cache knows of binary attachments, which take long to hash. It saves nothing, since a scan drops
+/// the entries of the files that it did not see.
+struct AttachmentHashes<'a>(&'a dyn Cache);
+
+impl Cache for AttachmentHashes<'_> {
+    fn load(&self, each: &mut dyn FnMut(&str, &[u8])) -> Result<()> {
+        self.0.load(&mut |path, value| {
+            if FileKind::of(path) == FileKind::BinaryAttachment {
+                each(path, value);
+            }
+        })
+    }
+
+    fn save(&self, _: Vec<CacheEdit>) -> Result<()> {
+        Ok(())
+    }
+
+    fn flush(&self) -> Result<()> {
+        Ok(())
     }
 }
 

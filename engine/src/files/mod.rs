@@ -7,5 +7,5 @@ mod write;
 
 pub use self::entries::EntryFiles;
 pub use self::journal::{Journal, TextChange, Transaction};
-pub(crate) use self::local::LocalFiles;
+pub(crate) use self::local::{LocalFiles, Named};
 pub(crate) use self::write::{Target, Write, failures, paths_of};

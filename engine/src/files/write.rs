@@ -67,6 +67,7 @@ pub(crate) struct Target<'a> {
 
 impl Target<'_> {
     /// Applies `writes`, whose old and new contents must be in the store, and answers each in order.
+    /// The provider itself keeps a binary attachment that it replaces.
     pub fn write(self, context: Context<'_>, writes: &[Write], message: &str) -> Result<Vec<Outcome>> {
         if writes.is_empty() {
             return Ok(Vec::new());
@@ -76,7 +77,11 @@ impl Target<'_> {
             writes.iter().map(|write| (write.change.clone(), &write.events)).unzip();
         if !state.is_dry_run {
             // History is about to hold the only copy. If that is damaged, a repair can still read the file again.
-            let replaced: Vec<Hash> = changes.iter().filter_map(replaced_version).collect();
+            let replaced: Vec<Hash> = changes
+                .iter()
+                .filter(|change| !change.path().is_binary_attachment())
+                .filter_map(replaced_version)
+                .collect();
             replaced.par_iter().try_for_each(|version| state.contents().verify(*version).map(drop))?;
             if !matches!(self.owner, Owner::Remote(_)) {
                 // On a disk with no change time, a new version with the old size and time would look unchanged.

@@ -21,12 +21,13 @@ use crate::sync::{Diff, FileDiff};
 pub(super) fn add_changes(context: Context<'_>, sources: &mut Sources<'_>, versions: &mut [Version]) -> Result<()> {
     // Packs are asked by hash alone.
     let replaced = versions.iter().filter_map(|one| Some((one.path.clone(), Content { hash: one.replaced?, size: 0 })));
-    sources.fetch(versions.iter().filter_map(Version::file).chain(replaced))?;
+    let files = versions.iter().filter_map(Version::file).chain(replaced);
+    sources.fetch(files.filter(|(path, _)| !path.is_binary_attachment()))?;
     // Of a version that was set aside, it may not be known what it was made from.
     let has_change =
         |one: &&mut Version| one.renamed_from.is_none() && (one.action != Action::Kept || one.replaced.is_some());
     for version in versions.iter_mut().filter(has_change) {
-        version.change = between(context, ("before", version.replaced), ("after", version.version))?;
+        version.change = between(context, &version.path, ("before", version.replaced), ("after", version.version))?;
     }
     Ok(())
 }
@@ -56,7 +57,7 @@ pub(super) fn since(
             (_, None) => Edit::Deleted,
             _ => Edit::Changed,
         };
-        let diff = between(context, (&label, old), ("now", new))?
+        let diff = between(context, path, (&label, old), ("now", new))?
             .ok_or_else(|| Error::new(ErrorKind::NeedsPerson, format!("{path} {}", Reason::VersionNotKept)))?;
         files.push(FileDiff {
             path: path.clone(),
@@ -71,7 +72,15 @@ pub(super) fn since(
 }
 
 /// `None` if the bytes of either are not kept.
-fn between(context: Context<'_>, old: (&str, Option<Hash>), new: (&str, Option<Hash>)) -> Result<Option<Diff>> {
+fn between(
+    context: Context<'_>,
+    path: &RelPath,
+    old: (&str, Option<Hash>),
+    new: (&str, Option<Hash>),
+) -> Result<Option<Diff>> {
+    if path.is_binary_attachment() {
+        return Ok(Some(Diff { binary: true, ..Diff::default() }));
+    }
     let bytes = |version: Option<Hash>| {
         version.map_or(Ok(Some(Vec::new())), |hash| context.state.contents().bytes_if_kept(hash))
     };

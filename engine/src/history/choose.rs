@@ -35,6 +35,13 @@ pub enum Wanted {
     At(Timestamp),
 }
 
+#[derive(Clone, Copy)]
+pub(super) enum Purpose {
+    /// This needs no bytes of binary attachments.
+    Compare,
+    Copy,
+}
+
 pub(super) struct Chooser<'s> {
     context: Context<'s>,
     config: &'s Config,
@@ -47,7 +54,7 @@ impl<'s> Chooser<'s> {
     }
 
     /// Gets their bytes into the store too. Fails if there is nothing for one of `paths`.
-    pub fn choose(mut self, paths: &[String], wanted: &Wanted) -> Result<Chosen> {
+    pub fn choose(mut self, paths: &[String], wanted: &Wanted, purpose: Purpose) -> Result<Chosen> {
         let mut all = Chosen::default();
         for path in paths {
             let found = match wanted {
@@ -63,9 +70,24 @@ impl<'s> Chooser<'s> {
             all.refused.extend(found.refused);
             all.is_doubtful |= found.is_doubtful;
         }
-        self.sources.fetch(all.contents())?;
+        let mut files = all.contents();
+        match purpose {
+            Purpose::Compare => files.retain(|(path, _)| !path.is_binary_attachment()),
+            Purpose::Copy => self.find_attachments_here(&all)?,
+        }
+        self.sources.fetch(files)?;
         self.sources.finish();
         Ok(all)
+    }
+
+    /// Spares the download of those that are still files here, or that were kept here whole.
+    fn find_attachments_here(&self, chosen: &Chosen) -> Result<()> {
+        let mut paths = Vec::new();
+        for (path, version) in chosen.files.iter().filter(|(_, version)| version.path.is_binary_attachment()) {
+            version.version.map_or(Ok(()), |hash| self.context.state.attachments.check_kept(hash))?;
+            paths.extend([path.clone(), version.path.clone()]);
+        }
+        if paths.is_empty() { Ok(()) } else { LocalFiles::read(self.context, paths).map(drop) }
     }
 
     fn nothing_for(&self, path: &str, wanted: &Wanted) -> Error {

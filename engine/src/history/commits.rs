@@ -126,8 +126,11 @@ impl RemoteHistory for Commits<'_> {
         Ok(true)
     }
 
-    /// Listing a version has read it.
-    fn fetch(&mut self, _: &[(RelPath, Content)]) -> Result<()> {
+    /// Listing a version reads it. This machine's own record has no bytes of a binary attachment, and was not listed.
+    fn fetch(&mut self, files: &[(RelPath, Content)]) -> Result<()> {
+        for (path, _) in files.iter().filter(|(path, _)| path.is_binary_attachment()) {
+            self.versions(path, usize::MAX)?;
+        }
         Ok(())
     }
 }

@@ -15,12 +15,13 @@ mod undo;
 mod version;
 
 use std::collections::BTreeSet;
+use std::io::{Cursor, Read};
 use std::path::Path;
 
 use jiff::Timestamp;
 use memsync_providers::{Error, ErrorKind, Remedy, Result};
 
-use self::choose::Chooser;
+use self::choose::{Chooser, Purpose};
 use self::chosen::Chosen;
 use self::log::Log;
 use self::sources::{Contact, Sources};
@@ -92,8 +93,8 @@ impl<'s> History<'s> {
         }
     }
 
-    /// One version of a file, with its bytes.
-    pub fn show(&self, path: &str, wanted: &Wanted, remote: Option<&str>) -> Result<(Version, Vec<u8>)> {
+    /// One version of a file, with a reader of its bytes that outlives the session.
+    pub fn show(&self, path: &str, wanted: &Wanted, remote: Option<&str>) -> Result<(Version, Box<dyn Read + Send>)> {
         let is_folder = || {
             Error::usage(format!(
                 "{} is a folder, and only a file has a version to show",
@@ -103,20 +104,24 @@ impl<'s> History<'s> {
         if self.context.workspace.root().join(path).is_dir() {
             return Err(is_folder());
         }
-        let mut chosen = self.choose_surely(&[path.into()], wanted, remote)?;
+        let mut chosen = self.choose_surely(&[path.into()], wanted, remote, Purpose::Copy)?;
         let refusal = |reason| Error::new(ErrorKind::NeedsPerson, format!("{path} {reason}"));
         let version = chosen
             .files
             .remove(path)
             .ok_or_else(|| chosen.refused.pop().map_or_else(is_folder, |file| refusal(file.reason)))?;
-        let bytes = version.version.map(|hash| self.context.state.contents().bytes_if_kept(hash)).transpose()?;
-        let bytes = bytes.flatten().ok_or_else(|| refusal(Reason::VersionNotKept))?;
-        Ok((Version { size: Some(bytes.len() as u64), ..version }, bytes))
+        let state = self.context.state;
+        let content = state.contents().content_of(version.version)?.ok_or_else(|| refusal(Reason::VersionNotKept))?;
+        let reader: Box<dyn Read + Send> = match state.contents().bytes_if_kept(content.hash)? {
+            Some(bytes) => Box::new(Cursor::new(bytes)),
+            None => Box::new(state.attachments.reader(content.hash)?),
+        };
+        Ok((Version { size: Some(content.size), ..version }, reader))
     }
 
     /// What has changed in `paths`, which are files or folders, since `time`.
     pub fn changes_since(&self, paths: &[String], time: Timestamp, remote: Option<&str>) -> Result<Vec<FileDiff>> {
-        let past = self.choose_surely(paths, &Wanted::At(time), remote)?;
+        let past = self.choose_surely(paths, &Wanted::At(time), remote, Purpose::Compare)?;
         if let Some(file) = past.refused.first() {
             return Err(Error::new(ErrorKind::NeedsPerson, format!("{} {}", file.path, file.reason)));
         }
@@ -125,11 +130,17 @@ impl<'s> History<'s> {
 
     /// `paths` are files or folders. What is replaced goes to history first, synced or not.
     pub fn restore(&self, paths: &[String], wanted: &Wanted, remote: Option<&str>) -> Result<Recovery> {
-        restore::put_back(self.context, self.choose_surely(paths, wanted, remote)?)
+        restore::put_back(self.context, self.choose_surely(paths, wanted, remote, Purpose::Copy)?)
     }
 
-    fn choose_surely(&self, paths: &[String], wanted: &Wanted, remote: Option<&str>) -> Result<Chosen> {
-        let chosen = Chooser::new(self.context, self.config, remote)?.choose(paths, wanted)?;
+    fn choose_surely(
+        &self,
+        paths: &[String],
+        wanted: &Wanted,
+        remote: Option<&str>,
+        purpose: Purpose,
+    ) -> Result<Chosen> {
+        let chosen = Chooser::new(self.context, self.config, remote)?.choose(paths, wanted, purpose)?;
         if chosen.is_doubtful {
             let message =
                 "the remote's history is damaged or not all there, so memsync cannot be sure what the files were then";
@@ -155,7 +166,7 @@ impl<'s> History<'s> {
         restore::export(
             self.context,
             &folder,
-            Chooser::new(self.context, self.config, remote)?.choose(paths, wanted)?,
+            Chooser::new(self.context, self.config, remote)?.choose(paths, wanted, Purpose::Copy)?,
             dry_run,
         )
     }

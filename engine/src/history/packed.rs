@@ -1,16 +1,19 @@
 //! The history that a folder or Drive keeps in packs.
 
+use std::collections::HashSet;
+
 use jiff::Timestamp;
-use memsync_providers::{Content, Error, ErrorKind, Hash, RelPath, Result, Snapshot};
+use memsync_providers::{Content, Error, ErrorKind, Hash, Host, RelPath, Result, Snapshot};
 
 use super::record::{Past, Record, RemoteHistory, last_before_deletion, rules_within};
 use crate::config::Config;
 use crate::context::Context;
+use crate::files::Named;
 use crate::lineage::{Graph, Node};
 use crate::model::Side;
 use crate::remotes::Remote;
 use crate::scope::{Excluded, Rules};
-use crate::state::RemoteId;
+use crate::state::{NoCache, RemoteId};
 use crate::sync::link::{Link, Look};
 
 pub(super) struct Packed<'s> {
@@ -38,6 +41,26 @@ impl<'s> Packed<'s> {
             }
         }
         Ok(graphs)
+    }
+
+    /// A binary attachment is kept beside the packs, or is still a plain file, or is in an older pack.
+    fn fetch_attachments(&mut self, files: Vec<(RelPath, Content)>) -> Result<()> {
+        let Some((link, present)) = self.contact.as_mut().filter(|_| !files.is_empty()) else { return Ok(()) };
+        let Some(mut packs) = link.packs() else { return Ok(()) };
+        let (state, store) = (self.context.state, self.context.state.contents());
+        let hashes = |files: &[(RelPath, Content)]| HashSet::<_>::from_iter(files.iter().map(|file| file.1.hash));
+        packs.fetch_attachments(&Vec::from_iter(hashes(&files)))?;
+
+        let files = store.absent(files)?;
+        let wanted = hashes(&files);
+        let is_wanted = |content: Option<Content>| content.is_some_and(|content| wanted.contains(&content.hash));
+        let mut paths = Vec::from_iter(present.entries.paths().filter(|path| is_wanted(present.file(path))).cloned());
+        let recorded = state.ancestry().attachments(self.id)?.into_iter().filter(|node| is_wanted(node.content()));
+        paths.extend(recorded.map(|node| node.path));
+        if !paths.is_empty() {
+            read_plain(Link::open(self.context, self.config, &self.remote)?, paths, wanted)?;
+        }
+        packs.fetch(&files)
     }
 }
 
@@ -115,14 +138,38 @@ impl RemoteHistory for Packed<'_> {
     }
 
     fn fetch(&mut self, files: &[(RelPath, Content)]) -> Result<()> {
+        let (attachments, files): (Vec<_>, Vec<_>) =
+            files.iter().cloned().partition(|(path, _)| path.is_binary_attachment());
+        self.fetch_attachments(attachments)?;
         let Some((link, present)) = &mut self.contact else { return Ok(()) };
         if let Some(mut packs) = link.packs() {
-            packs.fetch(files)?;
+            packs.fetch(&files)?;
         }
         // A content that no pack holds may still be the plain file.
         let plain = files.iter().filter(|(path, content)| present.file(path) == Some(*content));
         link.read(Side::There, self.context.state.contents().absent(plain.cloned())?).map(drop)
     }
+}
+
+/// Gets the `wanted` contents that `paths` have on the remote into the store. They need not be in scope here.
+fn read_plain(mut link: Link<'_>, paths: Vec<RelPath>, mut wanted: HashSet<Hash>) -> Result<()> {
+    let (context, scope) = (link.context, Named::new(paths.iter().cloned()));
+    let known = context.state.manifest().anchor(link.id)?;
+    let snapshot = context.with_host(link.owner(Side::There), |host| {
+        // A scan of a disk would drop all other files from its cache.
+        let cache = if link.remote.address.kind().is_disk { &NoCache } else { host.cache };
+        link.providers.there.snapshot(Host { cache, only_looks: true, ..host }, &scope, known.as_ref())
+    })?;
+    let mut found = Vec::new();
+    for path in paths {
+        let rivals = snapshot.rivals.get(&path).into_iter().flatten().copied();
+        for content in snapshot.file(&path).into_iter().chain(rivals) {
+            if wanted.remove(&content.hash) {
+                found.push((path.clone(), content));
+            }
+        }
+    }
+    link.read(Side::There, context.state.contents().absent(found)?).map(drop)
 }
 
 fn record_of(graph: &Graph<RemoteId>, node: &Node) -> Option<Record> {

@@ -20,6 +20,9 @@ pub(super) enum Contact {
 
 pub(super) struct Sources<'s> {
     context: Context<'s>,
+    config: &'s Config,
+    /// The remaining remotes. They are asked only for the bytes of an attachment that nobody else has.
+    others: Vec<Remote>,
     /// With whether each is offline. One that has failed is not waited for again.
     sources: Vec<(Box<dyn RemoteHistory + 's>, bool)>,
     /// Why a remote could not be asked. This machine's history may do without it.
@@ -40,8 +43,10 @@ pub(super) fn history_of<'s>(
 impl<'s> Sources<'s> {
     /// The named remote. With no name, the default one and then the first Git one. Nothing is contacted yet.
     pub fn find(context: Context<'s>, config: &'s Config, name: Option<&str>) -> Result<Sources<'s>> {
-        let (remotes, mut found) =
-            (Remotes::new(context, config), Sources { context, sources: Vec::new(), failure: None });
+        let (remotes, mut found) = (
+            Remotes::new(context, config),
+            Sources { context, config, others: Vec::new(), sources: Vec::new(), failure: None },
+        );
         let mut candidates = match name {
             Some(name) => vec![remotes.saved(name)?],
             // A mistake in the remotes' settings must not close this machine's history.
@@ -52,6 +57,8 @@ impl<'s> Sources<'s> {
         for (number, remote) in candidates.iter().enumerate() {
             if number == 0 || Some(number) == first_git {
                 found.sources.push((history_of(context, config, remote)?, false));
+            } else {
+                found.others.push(remote.clone());
             }
         }
         Ok(found)
@@ -59,6 +66,7 @@ impl<'s> Sources<'s> {
 
     /// Contacts none of them, whatever is asked.
     pub fn stay_offline(&mut self) {
+        self.others.clear();
         self.sources.iter_mut().for_each(|(_, is_offline)| *is_offline = true);
     }
 
@@ -90,6 +98,14 @@ impl<'s> Sources<'s> {
         for number in 0..self.count() {
             if !absent.is_empty() {
                 self.ask(number, Contact::Online, |source| source.fetch(&absent))?;
+                absent = store.absent(absent)?;
+            }
+        }
+        absent.retain(|(path, _)| path.is_binary_attachment());
+        for remote in self.others.clone() {
+            if !absent.is_empty() {
+                let mut source = history_of(self.context, self.config, &remote)?;
+                self.unless_failed(source.refresh().and_then(|()| source.fetch(&absent)))?;
                 absent = store.absent(absent)?;
             }
         }

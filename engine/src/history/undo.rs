@@ -44,6 +44,7 @@ pub(super) fn take_back(context: Context<'_>, run: PastRun) -> Result<Undone> {
     let mut here = LocalFiles::read(context, net.keys().cloned())?;
     let (mut recovery, mut writes) = (Recovery::default(), Vec::new());
     for (path, event) in net {
+        event.before.map_or(Ok(()), |hash| state.attachments.check_kept(hash))?;
         let old = state.contents().content_of(event.before)?;
         match here.version(&path) {
             // Only its baseline has to go back.

@@ -67,7 +67,9 @@ impl Version {
 
     /// `None` for a deletion, and where the size is not known.
     pub(super) fn file(&self) -> Option<(RelPath, Content)> {
-        Some((self.path.clone(), Content { hash: self.version?, size: self.size? }))
+        // An attachment is asked for by its hash alone.
+        let size = self.size.or(self.path.is_binary_attachment().then_some(0))?;
+        Some((self.path.clone(), Content { hash: self.version?, size }))
     }
 
     /// Whether this is a remote's version, which this machine at most carried.

@@ -58,6 +58,11 @@ impl Node {
         self.details.as_ref().is_some_and(|details| details.content.map(|content| content.hash) == hash)
     }
 
+    /// What a new pack holds of it. A binary attachment is only listed.
+    pub fn packed_content(&self) -> Option<Content> {
+        self.content().filter(|_| !self.path.is_binary_attachment())
+    }
+
     pub fn time(&self) -> Option<Timestamp> {
         Some(self.details.as_ref()?.time)
     }

@@ -75,6 +75,7 @@ impl Packs<'_, '_> {
         let Some(cutoff) = last.and_then(|last| last.min(now).checked_sub(DAY * i32::from(keep_days)).ok()) else {
             return state.set_meta(&key, &now.to_string());
         };
+        self.drop_unnamed_attachments(now, cutoff)?;
         // This machine must have known the successor that long too, since its own date may be wrong.
         let old = state.ancestry().seen_before(self.remote, cutoff)?;
         let old_enough = old.iter().filter(|(node, _)| node.time().is_none_or(|time| time < cutoff));
@@ -99,6 +100,10 @@ impl Packs<'_, '_> {
         let mut spool = Spool::new()?;
         let (mut versions, mut covered) = (Vec::<Listed>::new(), Vec::new());
         self.read(&packs, |name, bytes| {
+            // Older packs hold attachments, which their known sizes leave out.
+            if spool.size > MAX_UNPACKED {
+                return Ok(Ok(()));
+            }
             Ok(format::read(name, bytes, |_| true, |stream| spool.add(stream))?.map(|listed| {
                 versions.extend(listed);
                 covered.push(name.to_owned());
@@ -126,6 +131,7 @@ impl Packs<'_, '_> {
                 &Vec::from_iter(versions.into_iter().map(|listed| listed.node)),
             )?;
         }
+        self.drop_attachments_of(expired)?;
         let names: Vec<&str> = covered.iter().map(String::as_str).collect();
         self.context.with_host(owner, |host| self.storage.delete(host, &names))?;
         let mut deleted = group.iter().filter(|(pack, _)| covered.contains(&pack.name));
@@ -145,13 +151,14 @@ fn within_limits(mut packs: Vec<Candidate>) -> Vec<Candidate> {
 /// Holds contents in a temporary file between reading and writing, so that memory stays flat.
 struct Spool {
     file: File,
+    size: u64,
     /// By hash and size both, since a list may lie about either.
     offsets: HashMap<(Hash, u64), u64>,
 }
 
 impl Spool {
     fn new() -> Result<Spool> {
-        Ok(Spool { file: tempfile::tempfile().cannot("make", "a temporary file")?, offsets: HashMap::new() })
+        Ok(Spool { file: tempfile::tempfile().cannot("make", "a temporary file")?, size: 0, offsets: HashMap::new() })
     }
 
     /// The inner error is the stream's.
@@ -162,6 +169,7 @@ impl Spool {
         }
         let offset = self.file.seek(SeekFrom::End(0)).cannot("write", "a temporary file")?;
         self.file.write_all(&bytes).cannot("write", "a temporary file")?;
+        self.size += bytes.len() as u64;
         self.offsets.insert((Hash::of(&bytes), bytes.len() as u64), offset);
         Ok(Ok(()))
     }

@@ -6,7 +6,7 @@ use std::collections::HashSet;
 use std::io::{self, Read, Write};
 
 use jiff::Timestamp;
-use memsync_providers::{Attributes, Content, Hash, IoContext, MAX_FILE_SIZE, Mode, RelPath, Result};
+use memsync_providers::{Attributes, Content, FileKind, Hash, IoContext, MAX_FILE_SIZE, Mode, RelPath, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::lineage::{Details, Node, VersionId, machine_name};
@@ -80,7 +80,7 @@ impl Listed {
         let Line { path, parents, id, time, machine, sha256, size, renamed_from, modified, mode } =
             serde_json::from_str(text).ok().filter(|_| text.len() <= MAX_LINE)?;
         let content = match (sha256, size) {
-            (Some(hash), Some(size @ ..=MAX_FILE_SIZE)) => Some(Content { hash, size }),
+            (Some(hash), Some(size)) if size <= FileKind::of(&path).max_size() => Some(Content { hash, size }),
             (None, None) => None,
             _ => return None,
         };

@@ -2,6 +2,7 @@
 //!
 //! A push adds a pack, and a reader takes the union of all. So writers need no lock and no clock.
 
+mod attachments;
 mod compact;
 mod format;
 #[cfg(test)]
@@ -57,7 +58,7 @@ impl Packs<'_, '_> {
             return Ok(true);
         }
         let wanted = if self.storage.is_beside_commits() { HashSet::new() } else { wanted()? };
-        self.read_into_store(&new, &wanted, |name, versions| {
+        self.read_into_store(&new, &wanted, &self.context.state.contents(), |name, versions| {
             ancestry.add_pack(remote, name, &Vec::from_iter(versions.into_iter().map(|listed| listed.node)))
         })
     }
@@ -77,7 +78,10 @@ impl Packs<'_, '_> {
         } else if !names.is_empty() {
             let wanted = listed.iter().map(|(_, content)| content.hash).collect();
             let packs = Vec::from_iter(self.list()?.into_iter().filter(|pack| names.contains(&pack.name)));
-            self.read_into_store(&packs, &wanted, |_, _| Ok(()))?;
+            // Packs that were written before attachments were kept apart hold them too.
+            let are_attachments = listed.iter().all(|(path, _)| path.is_binary_attachment());
+            let store: &dyn Store = if are_attachments { &state.attachments } else { &state.contents() };
+            self.read_into_store(&packs, &wanted, store, |_, _| Ok(()))?;
         }
         Ok(())
     }
@@ -86,9 +90,9 @@ impl Packs<'_, '_> {
         &mut self,
         packs: &[Object],
         wanted: &HashSet<Hash>,
+        store: &dyn Store,
         mut each: impl FnMut(&str, Vec<Listed>) -> Result<()>,
     ) -> Result<bool> {
-        let store = self.context.state.contents();
         self.read(packs, |name, bytes| {
             let versions =
                 format::read(name, bytes, |hash| wanted.contains(&hash), |stream| Ok(store.keep(stream)?.map(drop)))?;
@@ -184,18 +188,20 @@ impl Packs<'_, '_> {
         for name in self.context.state.ancestry().packs_with(self.remote, path, None)? {
             self.storage.restrict_object(&name, privacy)?;
         }
-        Ok(())
+        self.restrict_attachments(path, privacy)
     }
 }
 
 fn pack_of(store: Contents<'_>, nodes: &[Node]) -> Result<Vec<u8>> {
     let listed: Vec<Listed> = nodes.iter().cloned().map(Listed::from).collect();
-    let open = |content: Content| store.has(content.hash)?.then(|| store.open(content.hash)).transpose();
+    let packed: HashSet<Hash> = nodes.iter().filter_map(Node::packed_content).map(|content| content.hash).collect();
+    let open =
+        |Content { hash, .. }| (packed.contains(&hash) && store.has(hash)?).then(|| store.open(hash)).transpose();
     format::write(&listed, Effort::Quick, open)
 }
 
 fn size_of_version(node: &Node) -> u64 {
-    node.content().map_or(0, |content| content.size)
+    node.packed_content().map_or(0, |content| content.size)
 }
 
 /// Cuts `items` into runs that fit into `room`, with at most `most` in each.

@@ -5,9 +5,9 @@ mod select;
 mod settle;
 mod settlement;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
-use memsync_providers::{MAX_FILE_SIZE, RelPath, Result};
+use memsync_providers::{MAX_FILE_SIZE, Outcome, RelPath, Result};
 
 pub use self::choice::{Choice, Decision, Question, Resolution, Settled, has_markers};
 use self::select::{Selector, is_open};
@@ -93,7 +93,7 @@ impl<'s> Resolver<'s> {
         let chosen = selector.select(decisions, &mut resolution);
 
         let steps: Vec<&Step> = chosen.iter().flat_map(|(group, _)| group.iter().copied()).collect();
-        let unread = link.fetch_both_sides(&steps)?;
+        let unread = fetch_all_versions(&mut link, &observed, &steps)?;
         let (mut settlements, mut new_names) = (Vec::new(), HashSet::new());
         for (group, choice) in chosen {
             if group.iter().any(|step| unread.contains_key(&step.path)) {
@@ -111,6 +111,20 @@ impl<'s> Resolver<'s> {
         link.context.state.commit()?;
         Ok(resolution)
     }
+}
+
+/// Gets all that a choice may keep or set aside into the store. Returns what became of those it could not.
+fn fetch_all_versions(link: &mut Link<'_>, observed: &Observed, steps: &[&Step]) -> Result<HashMap<RelPath, Outcome>> {
+    let mut unread = link.fetch(Side::Here, steps)?;
+    unread.extend(link.fetch(Side::There, steps)?);
+    // A look at the remote has read all other rivals.
+    let mut rivals = Vec::new();
+    for step in steps.iter().filter(|step| step.path.is_binary_attachment()) {
+        let found = observed.sides.there.rivals.get(&step.path).into_iter().flatten();
+        rivals.extend(found.map(|rival| (step.path.clone(), *rival)));
+    }
+    unread.extend(link.read(Side::There, link.context.state.contents().absent(rivals)?)?);
+    Ok(unread)
 }
 
 /// Moves the files here that are about to be settled at a new path. Returns whether there were any.

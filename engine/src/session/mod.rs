@@ -239,14 +239,15 @@ impl<'a> Session<'a> {
 
     /// Runs `work`. If it meets damaged state, that is repaired and `work` runs once more.
     pub fn with_repair<T>(&mut self, mut work: impl FnMut(&mut Self) -> Result<T>) -> Result<T> {
-        match work(self) {
+        let result = match work(self) {
             Err(error) if error.kind == ErrorKind::DamagedState => {
                 self.notices.add(self.opened.repair(&self.workspace, error)?);
                 self.doubt_lost_remotes()?;
                 work(self)
             }
             result => result,
-        }
+        };
+        result.inspect(|_| self.opened.state.attachments.end_job())
     }
 
     fn doubt_lost_remotes(&self) -> Result<()> {

@@ -6,7 +6,7 @@ use tempfile::TempDir;
 use super::lock::is_read_only;
 use crate::identity::Identity;
 use crate::notice::{Notice, Notices, Repair};
-use crate::state::State;
+use crate::state::{Attachments, State};
 use crate::workspace::Workspace;
 
 pub(super) struct OpenState {
@@ -60,7 +60,9 @@ impl OpenState {
 }
 
 fn open(workspace: &Workspace, copy: Option<&TempDir>, is_dry_run: bool) -> Result<(State, Identity)> {
-    let state = State::open(copy.map_or(&workspace.private(), TempDir::path), is_dry_run)?;
+    let mut state = State::open(copy.map_or(&workspace.private(), TempDir::path), is_dry_run)?;
+    // A copy of the state has none of them.
+    state.attachments = Attachments::new(&workspace.private(), is_dry_run);
     let identity = Identity::check(&state, workspace.root())?;
     state.manifest().check_remotes()?;
     Ok((state, identity))

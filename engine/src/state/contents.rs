@@ -3,13 +3,15 @@
 //! A large file is cut into pieces that are contents themselves. That bounds memory. The cuts follow
 //! the content, so a log that grows, at either end, shares nearly all with its earlier versions.
 //! A small one is kept whole at first, and later as its difference from a newer version.
+//!
+//! Binary attachments are not kept here, but in `attachments.rs`.
 
 use std::collections::HashSet;
 use std::io::{self, Cursor, Read};
 use std::sync::atomic::Ordering;
 
 use fastcdc::v2020::FastCDC;
-use memsync_providers::{Content, Error, ErrorKind, Hash, IoContext, RelPath, Result, Store};
+use memsync_providers::{AttachmentStore, Content, Error, ErrorKind, Hash, IoContext, RelPath, Result, Store};
 use rusqlite::params;
 use sha2::{Digest, Sha256};
 
@@ -99,9 +101,18 @@ impl Contents<'_> {
         self.keep(&mut bytes)?.cannot("store", "a file")
     }
 
-    /// The version with this hash, if its bytes are kept.
+    /// The version with this hash, if its bytes are at hand.
     pub fn content(&self, hash: Hash) -> Result<Option<Content>> {
-        self.find("size", hash, |row| Ok(Content { hash, size: row.get::<_, i64>(0)?.unsigned_abs() }))
+        let kept = self.find("size", hash, |row| Ok(Content { hash, size: row.get::<_, i64>(0)?.unsigned_abs() }))?;
+        Ok(kept.or_else(|| Some(self.0.attachments.locate(hash)?.1)))
+    }
+
+    /// Like `content_of`, and it also knows the attachments that this run has only seen listed.
+    pub fn described(&self, version: Option<Hash>) -> Result<Option<Content>> {
+        match version.and_then(|hash| self.0.attachments.met(hash)) {
+            Some(content) => Ok(Some(content)),
+            None => self.content_of(version),
+        }
     }
 
     /// Like `content`, where there may be no version at all.
@@ -109,7 +120,7 @@ impl Contents<'_> {
         version.map_or(Ok(None), |hash| self.content(hash))
     }
 
-    /// `None` if they are not kept.
+    /// `None` if they are not kept, or are those of a binary attachment.
     pub fn bytes_if_kept(&self, hash: Hash) -> Result<Option<Vec<u8>>> {
         self.has(hash)?.then(|| self.bytes(hash)).transpose()
     }
@@ -118,7 +129,8 @@ impl Contents<'_> {
     pub fn absent(&self, files: impl IntoIterator<Item = (RelPath, Content)>) -> Result<Vec<(RelPath, Content)>> {
         let mut absent = Vec::new();
         for (path, content) in files {
-            if !self.has(content.hash)? {
+            let is_at_hand = path.is_binary_attachment() && self.0.attachments.has(content.hash)?;
+            if !is_at_hand && !self.has(content.hash)? {
                 absent.push((path, content));
             }
         }
@@ -217,10 +229,17 @@ impl Store for Contents<'_> {
     }
 
     fn open(&self, hash: Hash) -> Result<Box<dyn Read + '_>> {
+        if self.0.attachments.met(hash).is_some() && !self.has(hash)? {
+            return self.0.attachments.open(hash);
+        }
         Ok(match self.load(hash)? {
             Stored::Bytes(bytes) => Box::new(Cursor::new(bytes)),
             Stored::Pieces(pieces) => Box::new(Pieces::new(*self, hash, pieces)),
         })
+    }
+
+    fn attachments(&self) -> Option<&dyn AttachmentStore> {
+        Some(&self.0.attachments)
     }
 }
 

@@ -1,5 +1,6 @@
 //! What memsync remembers about a workspace, nearly all of it in the SQLite file `.memsync/state.db`.
 
+mod attachments;
 mod cache;
 mod contents;
 mod health;
@@ -29,6 +30,7 @@ use rusqlite::types::Type;
 use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension, Row};
 use tempfile::TempDir;
 
+pub(crate) use self::attachments::Attachments;
 pub(crate) use self::cache::{NoCache, Owner};
 pub(crate) use self::contents::Contents;
 pub use self::health::Health;
@@ -58,6 +60,7 @@ pub(crate) struct State {
     has_stored: Once,
     uncommitted_bytes: AtomicUsize,
     private: PathBuf,
+    pub attachments: Attachments,
     /// As they stand in their file.
     identities: Mutex<Option<Identities>>,
     /// A dry run: changes are seen by this run, and never reach the file.
@@ -88,6 +91,7 @@ impl State {
             has_stored: Once::new(),
             uncommitted_bytes: AtomicUsize::new(0),
             private: private.into(),
+            attachments: Attachments::new(private, is_dry_run),
             identities: Mutex::default(),
             is_dry_run,
             is_beside_writer: false,

@@ -187,7 +187,8 @@ impl State {
         self.drop_workspace_caches()?;
         let sql = "SELECT path, version FROM (SELECT path, after version FROM history UNION SELECT path, before FROM history) \
             WHERE version IS NOT NULL AND version NOT IN (SELECT hash FROM contents)";
-        self.rows(sql, [], |row| Ok((path_at(row, 0)?, Hash(row.get(1)?))))
+        let absent: Vec<(RelPath, Hash)> = self.rows(sql, [], |row| Ok((path_at(row, 0)?, Hash(row.get(1)?))))?;
+        Ok(absent.into_iter().filter(|(path, hash)| !path.is_binary_attachment() || damaged.contains(hash)).collect())
     }
 }
 

@@ -71,6 +71,11 @@ impl Timeline<'_> {
             cutoff,
         )?;
 
+        // An attachment that is a file here needs no copy.
+        let displaced = "SELECT before FROM history WHERE before IS NOT NULL \
+            UNION SELECT after FROM history WHERE action = 'kept' AND after IS NOT NULL";
+        self.0.attachments.prune(&self.0.rows(displaced, [], |row| Ok(Hash(row.get(0)?)))?)?;
+
         self.0.execute("CREATE TEMP TABLE needed (hash BLOB PRIMARY KEY) WITHOUT ROWID", [])?;
         let sources = [
             "before FROM history",

@@ -172,6 +172,15 @@ impl Ancestry<'_> {
         self.rows(&sql, [remote.0, cutoff.as_millisecond()], |row| Some((node_at(row)?, PackId(row.get(10).ok()?))))
     }
 
+    /// The versions of binary attachments that are in a pack, or due for one.
+    pub fn attachments(&self, remote: RemoteId) -> Result<Vec<Node>> {
+        let sql = format!(
+            "SELECT {COLUMNS} FROM versions WHERE remote = ? AND hash IS NOT NULL AND path NOT GLOB '*.md' \
+             AND (pack IS NULL OR pack IN (SELECT id FROM packs))"
+        );
+        self.rows(&sql, [remote.0], |row| node_at(row).filter(|node| node.path.is_binary_attachment()))
+    }
+
     /// By name.
     pub fn packs(&self, remote: RemoteId) -> Result<HashMap<String, KnownPack>> {
         let read = |row: &Row<'_>| {
@@ -186,7 +195,7 @@ impl Ancestry<'_> {
 
     /// Records a pack with all that it holds.
     pub fn add_pack(&self, remote: RemoteId, name: &str, nodes: &[Node]) -> Result<()> {
-        let size: u64 = nodes.iter().filter_map(Node::content).map(|content| content.size).sum();
+        let size: u64 = nodes.iter().filter_map(Node::packed_content).map(|content| content.size).sum();
         let row = params![remote.0, name, nodes.len() as i64, size.cast_signed()];
         self.0.execute("INSERT OR REPLACE INTO packs VALUES (NULL, ?, ?, ?, ?)", row)?;
         let pack = self.0.with(|db| Ok(PackId(db.last_insert_rowid())))?;

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use memsync_providers::{Change, Hash, Outcome, RelPath, Result, Store};
+use memsync_providers::{Change, Content, Hash, Outcome, RelPath, Result, Store};
 
 use super::link::{Link, Stopped, stopped_on};
 use super::observed::Observed;
@@ -55,7 +55,7 @@ impl Carrier<'_, '_> {
         let mut steps: Vec<&Step> = steps.iter().copied().filter(|step| !stopped.contains_key(&step.path)).collect();
         // On a disk that ignores case, `A.md` must be gone before a later slice can make `a.md`.
         steps.sort_by_key(|step| !matches!(step.verdict, Verdict::Carry(_, Edit::Deleted | Edit::Renamed { .. })));
-        let downloads = self.link.absent(Side::There, &steps)?.len();
+        let downloads = self.to_read(Side::There, &steps)?.len();
         context.frontend.stage(if to == Side::There { "Pushing" } else { "Pulling" }, Some(downloads + steps.len()));
         let pulls_news = self.from == Side::There && downloads > 0;
         let mut slices = Slices::new(context.state, self.link.id, self.action(), &steps, pulls_news)?;
@@ -70,12 +70,21 @@ impl Carrier<'_, '_> {
         if self.from == Side::Here { Action::Pushed } else { Action::Pulled }
     }
 
+    /// What the store lacks on one side. A binary attachment is needed only where its bytes come from.
+    fn to_read(&self, side: Side, steps: &[&Step]) -> Result<Vec<(RelPath, Content)>> {
+        let is_needed = |step: &&Step| {
+            let is_moved = matches!(step.verdict, Verdict::Carry(_, Edit::Renamed { .. }));
+            !step.path.is_binary_attachment() || (side == self.from && !is_moved)
+        };
+        self.link.absent(side, &Vec::from_iter(steps.iter().copied().filter(is_needed)))
+    }
+
     fn carry_slice(&mut self, steps: &[&Step]) -> Result<Stopped> {
         let (to, mut stopped) = (self.from.other(), Stopped::new());
         // A dry run needs no bytes, and they may be a long download.
         if !self.link.context.state.is_dry_run {
             for side in [self.from, to] {
-                stopped.extend(stopped_on(side, self.link.read(side, self.link.absent(side, steps)?)?));
+                stopped.extend(stopped_on(side, self.link.read(side, self.to_read(side, steps)?)?));
             }
         }
         let ready: Vec<&Step> = steps.iter().copied().filter(|step| !stopped.contains_key(&step.path)).collect();
@@ -83,9 +92,12 @@ impl Carrier<'_, '_> {
         // The baseline may only record what is durable on the source side too.
         self.link.persist(self.from, &paths_of(&writes))?;
         stopped.extend(stopped_on(to, self.link.write(to, writes, &self.message(&ready)?)?));
-        self.carried.extend(
-            ready.into_iter().filter(|step| !stopped.contains_key(&step.path)).filter_map(reporting::change_of),
-        );
+        for step in ready.into_iter().filter(|step| !stopped.contains_key(&step.path)) {
+            self.carried.extend(reporting::change_of(step));
+            if let Some(hash) = step.hash(Side::There).filter(|_| step.path.is_binary_attachment()) {
+                self.link.context.state.attachments.release(hash)?;
+            }
+        }
         Ok(stopped)
     }
 
@@ -118,7 +130,9 @@ impl Carrier<'_, '_> {
         }
         if side == Side::There {
             for (path, hash) in &observed.discards {
-                if is_rival(path, *hash) && self.link.context.state.contents().has(*hash)? {
+                if is_rival(path, *hash)
+                    && (path.is_binary_attachment() || self.link.context.state.contents().has(*hash)?)
+                {
                     unwanted.insert((path, *hash));
                 }
             }

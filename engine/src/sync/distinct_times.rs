@@ -23,7 +23,7 @@ pub(super) fn renew_repeated(link: &Link<'_>, writes: &mut [Write]) -> Result<()
             Change::Write { path, expected, content } => {
                 let mut taken = recorded_times(link, path, *content)?;
                 // The file that it replaces may not be on record.
-                if link.context.state.contents().content_of(*expected)?.is_some_and(|old| old.size == content.size) {
+                if link.context.state.contents().described(*expected)?.is_some_and(|old| old.size == content.size) {
                     taken.extend(time_there(path));
                 }
                 write.attributes.modified.take_if(|time| is_among(*time, &taken));

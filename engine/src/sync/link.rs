@@ -140,6 +140,7 @@ impl<'s> Link<'s> {
         let rules = Rules::load(self.context.workspace.root(), &self.include, self.remote.carried()?)?;
         let known = state.manifest().anchor(self.id)?;
         let (baseline, sides) = self.snapshots(&rules, look, known.as_ref())?;
+        Side::BOTH.iter().for_each(|side| state.attachments.note_sizes(&sides[*side]));
         let discards = state.manifest().discards(self.id)?;
         let is_baseline_lost = state.manifest().is_baseline_lost(self.id)?;
         let mut observed = Observed { baseline, is_baseline_lost, sides, discards, rules, unconfirmed: HashMap::new() };
@@ -173,7 +174,9 @@ impl<'s> Link<'s> {
         let store = self.context.state.contents();
         // One pack then spares the download of all its files.
         let to_download = || {
-            let in_scope = observed.changed_there().filter(|(path, _)| observed.rules.excludes(path).is_none());
+            let in_scope = observed
+                .changed_there()
+                .filter(|(path, _)| !path.is_binary_attachment() && observed.rules.excludes(path).is_none());
             let absent = store.absent(in_scope.map(|(path, content)| (path.clone(), content)))?;
             Ok(absent.into_iter().map(|(_, content)| content.hash).collect())
         };
@@ -185,7 +188,8 @@ impl<'s> Link<'s> {
     fn use_better_bases(&mut self, observed: &mut Observed) -> Result<()> {
         let Some(recorder) = &self.recorder else { return Ok(()) };
         let found = recorder.better_bases(observed)?;
-        let bases: Vec<_> = found.iter().filter_map(|one| Some((one.path.clone(), one.ancestor.content?))).collect();
+        let mergeable = found.iter().filter(|one| !one.path.is_binary_attachment());
+        let bases: Vec<_> = mergeable.filter_map(|one| Some((one.path.clone(), one.ancestor.content?))).collect();
         if let Some(mut packs) = self.packs() {
             packs.fetch(&bases)?;
         }
@@ -195,6 +199,7 @@ impl<'s> Link<'s> {
             let is_a_side = Side::BOTH.iter().any(|side| observed.sides[*side].file(&path) == ancestor.content);
             // A merge needs the text of its base, but a crossed push is a conflict even without.
             if is_a_side
+                || path.is_binary_attachment()
                 || base.is_none_or(|base| base == Hash::EMPTY)
                 || !ancestor.passed_over.is_empty()
                 || self.context.state.contents().content_of(base)?.is_some()
@@ -212,6 +217,7 @@ impl<'s> Link<'s> {
         let [own_cache, remote_cache] = Side::BOTH.map(|side| self.owner(side));
         let remote_rules = rules.fixed_part();
         let store = Screening { store: context.state.contents(), screened: self.screened.as_ref() };
+        let has_git_limit = self.remote.address.kind().needs_git;
         let Sides { here, there } = &mut self.providers;
         let list_there = || match look {
             Look::Offline => Ok(Snapshot::default()),
@@ -223,7 +229,8 @@ impl<'s> Link<'s> {
             let there = threads.spawn(list_there);
             let baseline = threads.spawn(|| context.state.manifest().baseline(id));
             let here = context.with_host(own_cache, |host| {
-                let snapshot = here.snapshot(Host { store: &store, ..host }, &rules.view(survey), None)?;
+                let snapshot =
+                    here.snapshot(Host { store: &store, has_git_limit, ..host }, &rules.view(survey), None)?;
                 if !there.is_finished() {
                     context.state.let_readers_in()?;
                 }
@@ -266,7 +273,9 @@ impl<'s> Link<'s> {
         self.read(side, absent)
     }
 
+    /// For comparing and merging, so it passes over binary attachments.
     pub fn fetch_both_sides(&mut self, steps: &[&Step]) -> Result<HashMap<RelPath, Outcome>> {
+        let steps = &Vec::from_iter(steps.iter().copied().filter(|step| !step.path.is_binary_attachment()));
         let mut unread = self.fetch(Side::Here, steps)?;
         unread.extend(self.fetch(Side::There, steps)?);
         Ok(unread)
@@ -356,6 +365,9 @@ impl<'s> Link<'s> {
     pub fn keep_version(&mut self, path: &RelPath, version: Hash) -> Result<()> {
         let event = Event { after: Some(version), ..Event::unchanged(path, Action::Kept, None, [None, None]) };
         let timeline = self.context.state.timeline();
+        if path.is_binary_attachment() {
+            self.context.state.attachments.preserve(version)?;
+        }
         timeline.confirm(timeline.intend(self.run()?, &event)?, &event, None)
     }
 

@@ -298,7 +298,7 @@ impl Recorder<'_> {
         attributes: Attributes,
         time: Timestamp,
     ) -> Result<Option<Details>> {
-        let content = self.state.contents().content_of(hash)?;
+        let content = self.state.contents().described(hash)?;
         let attributes = if content.is_some() { attributes } else { Attributes::default() };
         let details = Details { content, renamed_from: None, machine: machine.map(String::from), time, attributes };
         Ok((content.is_some() == hash.is_some()).then_some(details))

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::io::{self, Read};
 use std::sync::{Mutex, PoisonError};
 
-use memsync_providers::{Content, Hash, Result, Store};
+use memsync_providers::{AttachmentStore, Content, Hash, Result, Store};
 
 use crate::secrets;
 use crate::state::Contents;
@@ -45,5 +45,9 @@ impl Store for Screening<'_> {
 
     fn open(&self, hash: Hash) -> Result<Box<dyn Read + '_>> {
         self.store.open(hash)
+    }
+
+    fn attachments(&self) -> Option<&dyn AttachmentStore> {
+        self.store.attachments()
     }
 }

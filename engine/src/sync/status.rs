@@ -81,7 +81,7 @@ pub(crate) fn diff(mut link: Link<'_>, paths: &[String], form: DiffForm, audienc
             _ if changes.is_some() => versions.diff_against_here(step, Some(0))?,
             (_, Some(Edit::Renamed { .. })) => Diff::default(),
             (Some(Side::There), _) => {
-                versions.diff(("here", step.hash(Side::Here)), (there, step.hash(Side::There)), None)?
+                versions.diff(&step.path, ("here", step.hash(Side::Here)), (there, step.hash(Side::There)), None)?
             }
             _ => versions.diff_against_here(step, None)?,
         };

@@ -1,7 +1,7 @@
 //! The stored versions of a path, as diffs to show and as texts to merge.
 
 use memsync_merge::{Format, Presence, presence};
-use memsync_providers::{Hash, Result, Store};
+use memsync_providers::{Hash, RelPath, Result, Store};
 
 use super::diff::{Changes, Diff};
 use super::link::Link;
@@ -36,7 +36,7 @@ impl<'a> Versions<'a> {
         if step.verdict != Verdict::Conflict(ConflictKind::BothChanged) {
             return Ok(None);
         }
-        let since_base = |label, side| self.diff(("before", step.base), (label, step.hash(side)), limit);
+        let since_base = |label, side| self.diff(&step.path, ("before", step.base), (label, step.hash(side)), limit);
         let changes = Changes {
             here: since_base("here", Side::Here)?,
             there: since_base(self.there, Side::There)?,
@@ -56,7 +56,7 @@ impl<'a> Versions<'a> {
         }
         let mut diff = Diff::default();
         for other in others.into_iter().filter(|(_, version)| *version != here) {
-            let next = self.diff(other, ("here", here), limit)?;
+            let next = self.diff(&step.path, other, ("here", here), limit)?;
             diff.text += &next.text;
             diff.is_cut |= next.is_cut;
             diff.binary |= next.binary;
@@ -65,7 +65,16 @@ impl<'a> Versions<'a> {
         Ok(diff)
     }
 
-    pub fn diff(&self, old: (&str, Option<Hash>), new: (&str, Option<Hash>), limit: Option<usize>) -> Result<Diff> {
+    pub fn diff(
+        &self,
+        path: &RelPath,
+        old: (&str, Option<Hash>),
+        new: (&str, Option<Hash>),
+        limit: Option<usize>,
+    ) -> Result<Diff> {
+        if path.is_binary_attachment() {
+            return Ok(Diff { binary: true, ..Diff::default() });
+        }
         Ok(match (self.bytes_if_kept(old.1)?, self.bytes_if_kept(new.1)?) {
             (Some(old_bytes), Some(new_bytes)) => Diff::between((old.0, &old_bytes), (new.0, &new_bytes), limit),
             _ => Diff::default(),
@@ -141,6 +150,9 @@ impl<'a> Versions<'a> {
     }
 
     fn texts(&self, step: &Step, base: Option<Hash>, versions: &[Option<Hash>]) -> Result<Option<Texts>> {
+        if step.path.is_binary_attachment() {
+            return Ok(None);
+        }
         let mut others = Vec::new();
         for version in versions {
             let Some(text) = self.text_if_kept(*version)? else { return Ok(None) };

@@ -1,8 +1,9 @@
 //! Keeps files with secrets at home, until a person allows them.
 
 use std::collections::HashMap;
+use std::io::Read;
 
-use memsync_providers::{Content, Error, IoContext, Outcome, RelPath, Result, Store};
+use memsync_providers::{Content, Error, ErrorKind, IoContext, MAX_FILE_SIZE, Outcome, RelPath, Result, Store};
 use rayon::prelude::*;
 
 use super::link::Link;
@@ -13,6 +14,9 @@ use crate::files::LocalFiles;
 use crate::model::{Edit, Side};
 use crate::secrets::{self, Finding};
 use crate::state::State;
+
+/// So much of a picture or a recording is checked, which finds a text under such a name. The rest is compressed.
+const START_OF_MEDIA: u64 = 16 << 10;
 
 /// The steps of a push, sorted by the secret check.
 #[derive(Default)]
@@ -29,15 +33,19 @@ pub(super) fn check<'p>(link: &mut Link<'_>, mut steps: Vec<&'p Step>) -> Result
     let needs_scan =
         |step: &&Step| sends_bytes(step) && step.hash(Side::Here).is_some_and(|hash| !screened.is_clean(hash));
     let unscreened: Vec<&Step> = steps.iter().copied().filter(needs_scan).collect();
-    let unread = link.fetch(Side::Here, &unscreened)?;
+    let mut unread = link.fetch(Side::Here, &unscreened)?;
     steps.retain(|step| !unread.contains_key(&step.path));
 
     let (state, to_scan) = (link.context.state, HashMap::<_, _>::from_iter(files_on(&unscreened, Side::Here)));
-    let scan = |step: &&Step| {
-        let findings = new_findings(state, &step.path, sends_name(step), to_scan.get(&step.path).copied())?;
-        Ok(Withheld { path: step.path.clone(), findings })
-    };
-    let mut withheld: Vec<Withheld> = steps.par_iter().map(scan).collect::<Result<_>>()?;
+    let scan = |step: &&Step| new_findings(state, &step.path, sends_name(step), to_scan.get(&step.path).copied());
+    let mut withheld = Vec::new();
+    for (step, findings) in steps.iter().zip(steps.par_iter().map(scan).collect::<Vec<_>>()) {
+        match findings {
+            Err(error) if error.kind == ErrorKind::Changed => _ = unread.insert(step.path.clone(), Outcome::Stale),
+            findings => withheld.push(Withheld { path: step.path.clone(), findings: findings? }),
+        }
+    }
+    steps.retain(|step| !unread.contains_key(&step.path));
     withheld.retain(|file| !file.findings.is_empty());
     steps.retain(|step| withheld.binary_search_by_key(&&step.path, |file| &file.path).is_err());
     Ok(Checked { may_leave: steps, withheld, unread })
@@ -59,8 +67,9 @@ pub(super) fn holds_secret(link: &Link<'_>, path: &RelPath, content: Option<Cont
 fn new_findings(state: &State, path: &RelPath, checks_name: bool, content: Option<Content>) -> Result<Vec<Finding>> {
     let mut findings = if checks_name { secrets::scan_path(path) } else { Vec::new() };
     if let Some(content) = content {
-        findings
-            .extend(secrets::scan(state.contents().open(content.hash)?, content.size).cannot("check", path.as_str())?);
+        let store = state.contents();
+        let start = store.open(content.hash)?.take(if path.is_media() { START_OF_MEDIA } else { MAX_FILE_SIZE });
+        findings.extend(secrets::scan(start, content.size).cannot("check", path.as_str())?);
     }
     state.marks().without_allowed(path, findings)
 }

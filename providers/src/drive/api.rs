@@ -56,7 +56,7 @@ pub(super) type DriveResult<T = ()> = Result<T, DriveError>;
 
 impl From<Error> for DriveError {
     fn from(error: Error) -> DriveError {
-        DriveError::Fatal(error)
+        if error.kind == ErrorKind::Changed { DriveError::Stale } else { DriveError::Fatal(error) }
     }
 }
 

@@ -33,9 +33,12 @@ pub(super) fn find_interrupted(context: Context<'_>) -> Result<()> {
         // Of a damaged record only the id is left, which is enough to find the file.
         let is_ours = reservation.as_ref().is_none_or(|reservation| reservation.remote == context.remote);
         let is_listed = context.index().nodes.contains_key(id);
+        // An upload can go on only under the id with which it began.
+        let is_part_sent = context.index().sessions.keys().any(|key| key.split(' ').next() == Some(id));
         if is_ours && (is_listed || feed::refresh(context, id)?.is_some()) {
             context.save()?;
-        } else if !reservation.as_ref().is_some_and(|reservation| reservation.sent.may_still_land(now)) {
+        } else if !is_part_sent && !reservation.as_ref().is_some_and(|reservation| reservation.sent.may_still_land(now))
+        {
             return Ok(context.journal.reservations.remove(context.host, id)?);
         }
         if is_ours && let Some(reservation) = reservation {
@@ -100,9 +103,11 @@ pub(super) fn create(
         feed::refresh_ancestors(context, parent)?;
         return Err(DriveError::Stale);
     }
+    // An attachment may have changed here since it was sent.
+    let md5_of = |hash| download::md5_of(context, hash).map_err(|error| DriveError::from(error).after_write());
     match (content, node.kind) {
         (None, NodeKind::Folder) => Ok(id),
-        (Some(content), NodeKind::File(blob)) if blob.md5 == download::md5_of(context, content.hash)? => {
+        (Some(content), NodeKind::File(blob)) if blob.md5 == md5_of(content.hash)? => {
             context.index().learn_hash(&id, &blob.md5, content.hash);
             Ok(id)
         }

@@ -17,7 +17,7 @@ use super::journal::{Intent, Writes};
 use super::rate_limit::Cost;
 use super::wire::{FIELDS, File, Revision};
 use super::{Context, create, download, feed};
-use crate::{Obstacle, Result};
+use crate::{FileKind, Obstacle, Result};
 
 /// After this long Drive has dropped whatever a write replaced.
 const REVISION_LIFE: Duration = Duration::from_secs(30 * 24 * 3600);
@@ -231,7 +231,7 @@ fn rescue(context: Context<'_>, id: &str, node: &Node, revision: &Revision) -> D
         // Only a pinned revision can be downloaded.
         patch::<Value>(context, &path, "id", &json!({ "keepForever": true }))?;
     }
-    let (content, md5) = download::media(context, &path)?;
+    let (content, md5) = download::media(context, &path, FileKind::of(&node.name))?;
     if md5 != revision.md5_checksum {
         return Err(api::transient("an overwritten version does not match its checksum"));
     }

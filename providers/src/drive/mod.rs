@@ -12,6 +12,7 @@ mod feed;
 mod guard;
 mod index;
 mod journal;
+mod kept;
 mod location;
 mod missing;
 mod modify;
@@ -32,15 +33,15 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use self::api::{Api, Connection};
 pub use self::auth::{Client, Credentials, Google, Secret};
 use self::create::IdSupply;
-use self::index::Index;
+use self::index::{Index, Node};
 use self::journal::Journal;
 use self::location::Found;
 pub use self::location::Location;
 pub use self::sign_in::SignIn;
 use self::tree::PathTree;
 use crate::{
-    Anchor, Attributes, Batch, Change, Content, Error, ErrorKind, Host, Outcome, Provider, RelPath, Result, Scope,
-    Snapshot, Storage,
+    Anchor, Attributes, Batch, Change, Content, Error, ErrorKind, FileKind, Host, Outcome, Provider, RelPath, Result,
+    Scope, Snapshot, Storage,
 };
 
 pub struct Drive {
@@ -71,6 +72,11 @@ struct Context<'a> {
 impl Context<'_> {
     fn index(&self) -> MutexGuard<'_, Index> {
         locked(self.index)
+    }
+
+    /// The same, with the store that takes files of this kind.
+    fn for_kind(self, kind: FileKind) -> Self {
+        Context { host: self.host.for_kind(kind), ..self }
     }
 
     /// Whether a snapshot may repair things on Drive.
@@ -163,9 +169,12 @@ impl Provider for Drive {
 
     fn read(&mut self, host: Host<'_>, files: &[(RelPath, Content)]) -> Result<Vec<Outcome>> {
         let context = self.context(host);
-        let read = |(path, expected): &(RelPath, Content)| match self.tree.primary(path) {
-            Some(id) if download::head(context, id)? == *expected => Ok(()),
-            _ => Err(api::DriveError::Stale),
+        let read = |(path, expected): &(RelPath, Content)| {
+            let is_wanted = |id: &&String| context.index().nodes.get(*id).and_then(Node::content) == Some(*expected);
+            match self.tree.files.get(path.as_str()).into_iter().flatten().find(is_wanted) {
+                Some(id) if download::head(context, id)? == *expected => Ok(()),
+                _ => Err(api::DriveError::Stale),
+            }
         };
         context.finish(api::in_parallel(files, read).map(api::outcomes))
     }

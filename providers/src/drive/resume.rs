@@ -2,18 +2,18 @@
 
 use std::fs::{self, OpenOptions};
 use std::io::{self, Read, Seek, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use reqwest::header::{CONTENT_LENGTH, CONTENT_RANGE, LOCATION, RANGE};
 use reqwest::{Method, StatusCode};
 
+use super::Context;
 use super::api::{self, DriveError, DriveResult, Response};
 use super::index::UploadSession;
 use super::rate_limit::Cost;
 use super::upload::Upload;
 use super::wire::File;
-use super::{Context, download};
 use crate::folder::disk;
 use crate::{Content, Error, ErrorKind, IoContext, Result};
 
@@ -89,18 +89,28 @@ enum UploadStatus {
 
 fn send_rest(context: Context<'_>, url: &str, content: Content, mut progress: UploadStatus) -> DriveResult<File> {
     let mut source = context.host.store.open(content.hash)?;
-    let mut position = 0;
+    let (mut position, mut failed_at) = (0, 0);
     loop {
         let start = match progress {
             UploadStatus::Complete(file) => return Ok(*file),
             UploadStatus::Received(start) if (position..content.size).contains(&start) => start,
             UploadStatus::Received(_) => return Err(api::transient("it lost a part of an upload")),
         };
-        let mut chunk = Vec::new();
-        io::copy(&mut source.by_ref().take(start - position), &mut io::sink()).cannot("read", "a stored version")?;
+        let mut chunk = Vec::with_capacity(CHUNK as usize);
+        let mut sent = context.host.cancellable(source.by_ref().take(start - position));
+        io::copy(&mut sent, &mut io::sink()).cannot("read", "a stored version")?;
         source.by_ref().take(CHUNK).read_to_end(&mut chunk).cannot("read", "a stored version")?;
         position = start + chunk.len() as u64;
-        progress = put(context, url, format!("bytes {start}-{}/{}", position - 1, content.size), &chunk)?;
+        progress = match put(context, url, format!("bytes {start}-{}/{}", position - 1, content.size), &chunk) {
+            // A long upload may break off any number of times, as long as it gets on. The last chunk may have
+            // landed, which the caller must learn.
+            Err(DriveError::Transient(..)) if position < content.size && start >= failed_at + 2 * CHUNK => {
+                let status = put(context, url, format!("bytes */{}", content.size), &[])?;
+                (source, position, failed_at) = (context.host.store.open(content.hash)?, 0, start);
+                status
+            }
+            result => result?,
+        };
     }
 }
 
@@ -116,9 +126,9 @@ fn put(context: Context<'_>, url: &str, range: String, chunk: &[u8]) -> DriveRes
     Ok(UploadStatus::Received(last.map_or(0, |last: u64| last.saturating_add(1))))
 }
 
-/// Downloads a large file into the store, and also returns its MD5. If the file was edited between
-/// two parts, that matches neither version, and the next call starts afresh.
-pub(super) fn download(context: Context<'_>, id: &str, size: u64) -> DriveResult<(Content, String)> {
+/// Downloads a large file, and returns where it is. The caller must take it away: if the file was edited between
+/// two parts, it matches neither version, and the next call has to start afresh.
+pub(super) fn download(context: Context<'_>, id: &str, size: u64) -> DriveResult<PathBuf> {
     let path = context.journal.downloads().join(id);
     if !path.is_file() {
         context.journal.make_folder()?;
@@ -126,7 +136,7 @@ pub(super) fn download(context: Context<'_>, id: &str, size: u64) -> DriveResult
         disk::replace(&path, b"")?;
     }
     let mut part = OpenOptions::new().read(true).write(true).open(&path).cannot("open", &path)?;
-    context.api.retry(|| {
+    let mut fetch_rest = || {
         let start = part.seek(io::SeekFrom::End(0)).cannot("read", &path)?;
         if start >= size {
             return Ok(());
@@ -140,12 +150,16 @@ pub(super) fn download(context: Context<'_>, id: &str, size: u64) -> DriveResult
             Err(DriveError::Blocked(_)) if start > 0 => Ok(()),
             sent => append(sent?, &mut part, &path, size),
         }
-    })?;
-    part.rewind().cannot("read", &path)?;
-    let kept = download::keep(context, part)?.cannot("read", &path)?;
-    context.host.cache.flush()?;
-    fs::remove_file(&path).cannot("remove", &path)?;
-    Ok(kept)
+    };
+    let length = || fs::metadata(&path).map(|part| part.len()).cannot("read", &path);
+    loop {
+        let before = length()?;
+        match context.api.retry(&mut fetch_rest) {
+            // A long download may break off any number of times, as long as it gets on.
+            Err(DriveError::Transient(..)) if length()? >= before + CHUNK => {}
+            result => return result.map(|()| path.clone()),
+        }
+    }
 }
 
 fn append(answer: Response<'_>, part: &mut fs::File, path: &Path, size: u64) -> DriveResult {

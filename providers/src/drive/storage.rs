@@ -12,11 +12,15 @@ use serde_json::json;
 use super::api::{self, DriveError, DriveResult};
 use super::index::Node;
 use super::rate_limit::Cost;
+use super::tree::PathTree;
 use super::upload::{self, Upload};
 use super::wire::FIELDS;
 use super::{Context, Drive, create, download, locked};
 use crate::storage::OWN_FOLDER;
-use crate::{Content, Error, ErrorKind, Hash, Host, IoContext, MAX_FILE_SIZE, Object, Privacy, Result, Storage, Store};
+use crate::{
+    Content, Error, ErrorKind, Hash, Host, IoContext, MAX_FILE_SIZE, Object, Privacy, Result, Storage, Store,
+    object_for_attachment,
+};
 
 const MEDIA_TYPE: &str = "application/octet-stream";
 
@@ -52,10 +56,7 @@ impl Storage for Drive {
         let root =
             self.roots.first().ok_or_else(|| Error::usage("establish the folder before adding to its history"))?;
         let add = || -> DriveResult<(String, String)> {
-            let folder = match &self.tree.object_folder {
-                Some(folder) => folder.clone(),
-                None => create::create(context, &format!("{OWN_FOLDER}/"), root, OWN_FOLDER, None)?,
-            };
+            let folder = object_folder(context, &self.tree, root)?;
             Ok((upload_object(context, &folder, name, content)?, folder))
         };
         let (id, folder) = context.finish(add().map_err(Error::from))?;
@@ -64,21 +65,40 @@ impl Storage for Drive {
         Ok(())
     }
 
+    fn read_attachments(&mut self, host: Host<'_>, hashes: &[Hash]) -> Result<()> {
+        let context = self.context(host);
+        let ids = hashes.iter().filter_map(|hash| self.tree.objects.get(&object_for_attachment(*hash))?.first());
+        context.finish(api::all(&Vec::from_iter(ids), |id| match download::head(context, id) {
+            Ok(_) | Err(DriveError::Stale | DriveError::Blocked(_)) => Ok(()),
+            Err(error) => Err(error),
+        }))
+    }
+
     /// For good, since the trash would count against the user's space and keep what is to be forgotten.
     fn delete(&mut self, host: Host<'_>, names: &[&str]) -> Result<()> {
         let ids: Vec<String> = names.iter().filter_map(|name| self.tree.objects.remove(*name)).flatten().collect();
         let context = self.context(host);
-        context.finish(api::all(&ids, |id| {
-            let request = || Ok(context.api.request(Method::DELETE, &format!("/drive/v3/files/{id}")));
-            api::found(context.api.retry(|| context.api.send(Cost::Write, request).map(drop)))?;
-            context.index().forget(id);
-            Ok(())
-        }))
+        context.finish(api::all(&ids, |id| delete_object(context, id)))
+    }
+}
+
+pub(super) fn delete_object(context: Context<'_>, id: &str) -> DriveResult {
+    let request = || Ok(context.api.request(Method::DELETE, &format!("/drive/v3/files/{id}")));
+    api::found(context.api.retry(|| context.api.send(Cost::Write, request).map(drop)))?;
+    context.index().forget(id);
+    Ok(())
+}
+
+/// The id of the folder that takes new objects. It is made if need be.
+pub(super) fn object_folder(context: Context<'_>, tree: &PathTree, root: &str) -> DriveResult<String> {
+    match &tree.object_folder {
+        Some(folder) => Ok(folder.clone()),
+        None => create::create(context, &format!("{OWN_FOLDER}/"), root, OWN_FOLDER, None),
     }
 }
 
 /// It reserves no id, which saves a request: a retry may leave a duplicate, and that holds the same bytes.
-fn upload_object(context: Context<'_>, folder: &str, name: &str, content: Content) -> DriveResult<String> {
+pub(super) fn upload_object(context: Context<'_>, folder: &str, name: &str, content: Content) -> DriveResult<String> {
     let upload = Upload {
         request: &|| context.api.request(Method::POST, "/upload/drive/v3/files").query(&[("fields", FIELDS)]),
         before_sending: &|| Ok(()),

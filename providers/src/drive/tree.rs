@@ -7,7 +7,7 @@ use super::index::{Index, Node, NodeKind};
 use super::{Context, download, guard, moved};
 use crate::path::nfc;
 use crate::storage::{OWN_FOLDER, is_object_name};
-use crate::{Entry, MAX_DEPTH, MAX_FILE_SIZE, Obstacle, Outcome, RelPath, Result, Scope, Snapshot};
+use crate::{Entry, FileKind, MAX_DEPTH, Obstacle, Outcome, RelPath, Result, Scope, Snapshot};
 
 #[derive(Clone, Default)]
 pub(super) struct PathTree {
@@ -102,9 +102,10 @@ pub(super) fn snapshot(
     unread.extend(fill_gaps(context, &notes)?);
     let index = context.index();
     for (path, ids) in notes {
+        let kind = FileKind::of(&path);
         let version = |id: &String| match (unread.get(id.as_str()), index.nodes.get(id).and_then(Node::blob)) {
             (Some(obstacle), _) => Err(obstacle.clone()),
-            (_, Some(blob)) if blob.size > MAX_FILE_SIZE => Err(Obstacle::TooLarge),
+            (_, Some(blob)) if blob.size > kind.max_size() => Err(kind.too_large()),
             _ => index.nodes.get(id).and_then(Node::content).ok_or_else(kept_changing),
         };
         match ids.iter().map(version).collect::<Result<Vec<_>, _>>() {
@@ -205,12 +206,16 @@ fn walk(
 /// Returns why some could not be had.
 fn fill_gaps(context: Context<'_>, notes: &[(RelPath, &Vec<String>)]) -> Result<HashMap<String, Obstacle>> {
     let mut wanted = Vec::new();
-    for (place, id) in notes.iter().flat_map(|(_, ids)| ids.iter().enumerate()) {
-        let blob = context.index().nodes.get(id).and_then(Node::blob).map(|blob| (blob.size, blob.hash));
-        match blob {
-            Some((size, _)) if size > MAX_FILE_SIZE => {}
-            Some((_, Some(hash))) if place == 0 || context.host.store.has(hash)? => {}
-            _ => wanted.push(id.as_str()),
+    for (path, ids) in notes {
+        let kind = FileKind::of(path);
+        for (place, id) in ids.iter().enumerate() {
+            let blob = context.index().nodes.get(id).and_then(Node::blob).map(|blob| (blob.size, blob.hash));
+            match blob {
+                Some((size, _)) if size > kind.max_size() => {}
+                Some((_, Some(_))) if place == 0 || kind == FileKind::BinaryAttachment => {}
+                Some((_, Some(hash))) if context.host.store.has(hash)? => {}
+                _ => wanted.push(id.as_str()),
+            }
         }
     }
     // A file that changes in mid-download is tried once more, as the version that it is by then.

@@ -7,8 +7,8 @@ use super::api::{self, DriveError, DriveResult};
 use super::create::create;
 use super::modify::{self, Seen};
 use super::tree::PathTree;
-use super::{Context, feed, locked};
-use crate::{Attributes, Change, Content, Hash, Obstacle, Outcome, RelPath, Result};
+use super::{Context, feed, kept, locked};
+use crate::{Attributes, Change, Content, FileKind, Hash, Obstacle, Outcome, RelPath, Result};
 
 /// A change in Drive's terms.
 enum Job<'a> {
@@ -23,10 +23,30 @@ enum Job<'a> {
     },
 }
 
+impl Job<'_> {
+    /// The binary attachment that would be lost by it.
+    fn displaced_attachment(&self) -> Option<&Seen> {
+        let displaced = match self {
+            Job::Update(seen, ..) | Job::Trash(seen) => Some(seen),
+            Job::Dismiss { rivals, equal: None } => rivals.first(),
+            Job::Create(..) | Job::Move(..) | Job::Dismiss { .. } => None,
+        };
+        displaced.filter(|seen| FileKind::of(&seen.node.name) == FileKind::BinaryAttachment)
+    }
+}
+
 /// Leaves `tree` as Drive is afterwards, so that a further batch can follow on the same snapshot.
 pub(super) fn apply(context: Context<'_>, tree: &mut PathTree, root: &str, changes: &[Change]) -> Result<Vec<Outcome>> {
     tree.add_folder("", root);
-    let jobs: Vec<DriveResult<Job<'_>>> = changes.iter().map(|change| job(context, tree, change)).collect();
+    let mut jobs: Vec<DriveResult<Job<'_>>> = changes.iter().map(|change| job(context, tree, change)).collect();
+    let displaced = Vec::from_iter(jobs.iter().flatten().filter_map(Job::displaced_attachment));
+    let unkept = kept::keep_all(context, tree, root, &displaced)?;
+    for job in &mut jobs {
+        let content = job.as_ref().ok().and_then(Job::displaced_attachment).and_then(|seen| seen.node.content());
+        if let Some(error) = content.and_then(|content| unkept.get(&content.hash)) {
+            *job = Err(error.clone());
+        }
+    }
     let mut folders = Folders { tree, new: HashMap::new() };
     let mut new_files = 0;
     for job in jobs.iter().flatten() {

@@ -3,6 +3,8 @@
 //! A program may hold the old file open and append to it, and a kill may strand a file between a
 //! swap and its check. So each batch first writes a journal of what it is about to take out, and
 //! later runs hash those files again. One that has changed is a rival of its path.
+//!
+//! A binary attachment is moved straight into the folder's history instead, and watched there.
 
 use std::collections::HashMap;
 use std::fs;
@@ -13,8 +15,9 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::disk::{self, Disk, if_present};
-use super::{DiskLayout, scan};
-use crate::{Content, Hash, Host, IoContext, MAX_FILE_SIZE, RelPath, Result, system};
+use super::storage::UNFINISHED_PREFIX;
+use super::{DiskLayout, history_folder, scan};
+use crate::{Content, FileKind, Hash, Host, IoContext, MAX_FILE_SIZE, RelPath, Result, object_for_attachment, system};
 
 // Dropbox and OneDrive leave names of this shape alone.
 const TEMPORARY_PREFIX: &str = ".~memsync-";
@@ -25,6 +28,8 @@ const JOURNAL_SUFFIX: &str = ".journal";
 const MIN_RETENTION: Duration = Duration::from_secs(2);
 /// How long a file is kept where the system cannot tell whether it is still open.
 const FALLBACK_RETENTION: Duration = Duration::from_secs(24 * 60 * 60);
+/// FAT keeps times in steps of two seconds.
+const CLOCK_MARGIN: Duration = Duration::from_secs(3);
 
 pub(super) fn temporary_name(batch: u64, index: usize) -> String {
     format!("{TEMPORARY_PREFIX}{batch:016x}-{index}{TEMPORARY_SUFFIX}")
@@ -45,8 +50,15 @@ pub(super) struct JournalRecord {
     /// Its change's index in the batch.
     pub index: usize,
     pub path: RelPath,
-    /// The hashes that mean "not edited": the expected version and the new one. The caller has stored both.
+    /// The hashes that mean "not edited": the expected version, and then any new one.
     pub harmless: Vec<Hash>,
+}
+
+impl JournalRecord {
+    /// The version that must go into history, if the file is a binary attachment. The caller has stored any other.
+    fn to_keep(&self) -> Option<Hash> {
+        self.harmless.first().copied().filter(|_| self.path.is_binary_attachment())
+    }
 }
 
 #[derive(Default)]
@@ -59,11 +71,12 @@ pub(super) struct Review {
 
 pub(super) struct Aside {
     folder: PathBuf,
+    pub history: PathBuf,
 }
 
 impl Aside {
     pub fn new(private: &Path) -> Aside {
-        Aside { folder: private.join("aside") }
+        Aside { folder: private.join("aside"), history: history_folder(private) }
     }
 
     /// Writes a batch's journal, and returns what to flush before anything is taken out.
@@ -93,6 +106,67 @@ impl Aside {
         }
     }
 
+    fn in_history(&self, attachment: Hash) -> PathBuf {
+        self.history.join(object_for_attachment(attachment))
+    }
+
+    /// Moves an attachment that was taken out of `path` into history. It stays as private as its folders made it.
+    pub fn keep(&self, layout: &DiskLayout, file: &Path, path: &RelPath, hash: Hash) -> io::Result<()> {
+        let disk = layout.disk;
+        let folders = path.ancestors().filter_map(|folder| fs::metadata(layout.on_disk(folder)).ok());
+        if let Some(privacy) = folders.filter_map(|folder| system::privacy(&folder)).min() {
+            disk::restrict(file, privacy)?;
+        }
+        if self.history.is_symlink() {
+            return Err(io::Error::other("the folder for history is a link"));
+        }
+        fs::create_dir_all(&self.history)?;
+        let kept = self.in_history(hash);
+        if disk.open(&kept).and_then(Content::of_stream).is_ok_and(|found| found.hash == hash) {
+            return self.move_aside(disk, file);
+        }
+        match disk.rename(file, &kept) {
+            Err(error) if matches!(error.kind(), io::ErrorKind::CrossesDevices | io::ErrorKind::ResourceBusy) => {
+                let copy = tempfile::Builder::new().prefix(UNFINISHED_PREFIX).tempfile_in(&self.history)?;
+                let copy = copy.into_temp_path();
+                fs::copy(file, &copy)?;
+                disk.flush(&[copy.to_path_buf()])?;
+                Ok(copy.persist(&kept)?)
+            }
+            result => result,
+        }
+    }
+
+    /// Looks whether an attachment was written to after it went into history, and says whether that can still happen.
+    fn watch_kept(
+        &self,
+        disk: Disk,
+        host: Host<'_>,
+        (batch, age): (u64, Duration),
+        record: JournalRecord,
+        review: &mut Review,
+    ) -> Result<bool> {
+        let Some(hash) = record.to_keep().filter(|_| !self.history.is_symlink()) else { return Ok(false) };
+        let mut file = self.in_history(hash);
+        let Some(metadata) = if_present(fs::symlink_metadata(&file)).cannot("read", &file)? else { return Ok(false) };
+        let is_final = is_final(&file, age);
+        // It may be gigabytes, and be watched for a day.
+        if metadata.modified().is_ok_and(|time| time.elapsed().is_ok_and(|since| since > age + CLOCK_MARGIN)) {
+            return Ok(!is_final);
+        }
+        let content = match scan::keep(disk, host, &file, FileKind::BinaryAttachment)? {
+            Ok(Some(content)) if content.hash != hash => content,
+            _ => return Ok(!is_final),
+        };
+        let aside = self.place(temporary_name(batch, record.index));
+        if !host.read_only && disk.rename_new(&file, &aside).is_ok() {
+            file = aside;
+            host.store.attachments().inspect(|attachments| attachments.refer(&file, content));
+        }
+        review.rivals.push((record.path, content, file));
+        Ok(true)
+    }
+
     /// Finds the files that hold an edit, and removes those that never can. `temporary` are the
     /// temporary files that the scan found among the notes.
     pub fn review(&self, layout: &DiskLayout, host: Host<'_>, temporary: Vec<PathBuf>) -> Result<Review> {
@@ -118,16 +192,24 @@ impl Aside {
                         continue;
                     }
                     (Some(file), None) | (None, Some(file)) => file,
-                    (None, None) => continue,
+                    (None, None) => {
+                        is_finished &= !self.watch_kept(layout.disk, host, (batch, age), record, &mut review)?;
+                        continue;
+                    }
                 };
                 // Asked before hashing: once no writer is left, the hash is final.
-                let is_final = match system::has_writer(&file) {
-                    Some(has_writer) => !has_writer && age > MIN_RETENTION,
-                    None => age > FALLBACK_RETENTION && !system::is_open_anywhere(&file),
-                };
-                match scan::keep(layout.disk, host, &file)? {
+                let is_final = is_final(&file, age);
+                match scan::keep(layout.disk, host, &file, FileKind::of(&record.path))? {
                     Ok(Some(content)) if !record.harmless.contains(&content.hash) => {
                         review.rivals.push((record.path, content, file))
+                    }
+                    // The run that took it out did not get as far.
+                    Ok(Some(Content { hash, .. }))
+                        if record.to_keep() == Some(hash) && !self.in_history(hash).exists() =>
+                    {
+                        if !host.read_only {
+                            let _left_for_later = self.keep(layout, &file, &record.path, hash);
+                        }
                     }
                     Ok(_) if is_final => {
                         garbage.push(file);
@@ -187,15 +269,24 @@ impl Review {
             return Ok(());
         }
         // Another program created a file while the path was empty. It is not based on the old file, so that is a rival.
-        if let Ok(Some(content)) = scan::keep(layout.disk, host, &old)? {
+        let kind = FileKind::of(&record.path);
+        if let Ok(Some(content)) = scan::keep(layout.disk, host, &old, kind)? {
             self.rivals.push((record.path.clone(), content, old));
         }
-        if let Ok(Some(content)) = scan::keep(layout.disk, host, new)?
+        if let Ok(Some(content)) = scan::keep(layout.disk, host, new, kind)?
             && !record.harmless.contains(&content.hash)
         {
             self.rivals.push((record.path, content, new.into()));
         }
         Ok(())
+    }
+}
+
+/// Whether no program can still write to a file that was taken out `age` ago.
+fn is_final(file: &Path, age: Duration) -> bool {
+    match system::has_writer(file) {
+        Some(has_writer) => !has_writer && age > MIN_RETENTION,
+        None => age > FALLBACK_RETENTION && !system::is_open_anywhere(file),
     }
 }
 

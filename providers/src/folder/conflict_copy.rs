@@ -5,7 +5,7 @@
 use std::path::PathBuf;
 
 use super::{DiskLayout, scan};
-use crate::{Content, Entry, Host, Listing, PossibleCopy, RelPath, Result, Snapshot};
+use crate::{Content, Entry, FileKind, Host, Listing, PossibleCopy, RelPath, Result, Snapshot};
 
 /// The file that `path` is a conflict copy of.
 pub(super) fn original_of(path: &RelPath) -> Option<RelPath> {
@@ -35,7 +35,7 @@ pub(super) fn take_from(
     for (copy, original) in copies {
         let file = layout.on_disk(&copy);
         let mut entry = None;
-        match scan::keep(layout.disk, host, &file)? {
+        match scan::keep(layout.disk, host, &file, FileKind::of(&original))? {
             Ok(Some(content)) => rivals.push((original, content, file)),
             Ok(None) => {}
             Err(obstacle) => entry = Some(Entry::Unknown(obstacle)),

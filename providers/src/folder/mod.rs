@@ -24,9 +24,14 @@ use self::marker::Marker;
 use self::storage::FolderStorage;
 use crate::system::System;
 use crate::{
-    Anchor, Attributes, Batch, Change, Content, Entry, Error, ErrorKind, Hash, Host, IoContext, Obstacle, Outcome,
-    PossibleCopy, Privacy, Provider, RelPath, Result, Scope, Snapshot, Storage,
+    Anchor, Attributes, Batch, Change, Content, Entry, Error, ErrorKind, FileKind, Hash, Host, IoContext, Obstacle,
+    Outcome, PossibleCopy, Privacy, Provider, RelPath, Result, Scope, Snapshot, Storage,
 };
+
+/// Where a folder keeps its history, given memsync's own folder in it. A workspace has only attachments there.
+pub fn history_folder(private: &Path) -> PathBuf {
+    private.join("history")
+}
 
 pub struct Folder {
     layout: DiskLayout,
@@ -154,7 +159,11 @@ impl Provider for Folder {
         let read_one = |(path, expected): &(RelPath, Content)| {
             host.check_cancelled()?;
             (host.tick)();
-            Ok(match scan::keep(self.layout.disk, host, &self.layout.on_disk(path))? {
+            let (disk, file, kind) = (self.layout.disk, self.layout.on_disk(path), FileKind::of(path));
+            if let (FileKind::BinaryAttachment, Some(attachments)) = (kind, host.store.attachments()) {
+                return Ok(scan::refer(disk, attachments, &file, *expected));
+            }
+            Ok(match scan::keep(disk, host, &file, kind)? {
                 Ok(Some(content)) if content == *expected => Outcome::Done,
                 Ok(_) => Outcome::Stale,
                 Err(obstacle) => Outcome::Failed(obstacle),

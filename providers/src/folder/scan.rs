@@ -16,8 +16,8 @@ use crate::listing::remove_indices;
 use crate::path::nfc;
 use crate::system::{self, Stat};
 use crate::{
-    CacheEdit, Content, Entry, Error, Hash, Host, IoContext, MAX_DEPTH, MAX_FILE_SIZE, MAX_FILES, Obstacle, Privacy,
-    RelPath, Result, Scope, Snapshot,
+    AttachmentStore, CacheEdit, Content, Entry, Error, FileKind, Hash, Host, IoContext, MAX_DEPTH, MAX_FILE_SIZE,
+    MAX_FILES, Obstacle, Outcome, Privacy, RelPath, Result, Scope, Snapshot,
 };
 
 /// How often new hashes go to the cache, so that a scan which is killed need not start over.
@@ -35,14 +35,24 @@ pub(super) fn scan(disk: Disk, root: &Path, host: Host<'_>, scope: &dyn Scope) -
     let walk = Walk { root, host, scope, seen: AtomicUsize::new(0), findings: Mutex::default() };
     let files = walk.folder("")?;
     let found = std::mem::take(&mut *walk.findings());
-    let CacheLookup { mut entries, unhashed, edits } = CacheLookup::of(host, files)?;
+    let CacheLookup { mut entries, mut unhashed, edits } = CacheLookup::of(host, files)?;
+    if host.has_git_limit {
+        // Only after the lookup, so that their hashes stay in the cache for other remotes.
+        unhashed.retain(|(_, stat)| stat.size <= MAX_FILE_SIZE);
+        for (_, entry) in &mut entries {
+            if matches!(entry, Entry::File(content) if content.size > MAX_FILE_SIZE) {
+                *entry = Entry::Unknown(Obstacle::TooLargeForGit);
+            }
+        }
+    }
 
     let unsaved = UnsavedEdits(Mutex::new((edits, Instant::now())));
     let hash = |(index, stat): &(usize, Stat)| {
         host.check_cancelled()?;
         (host.tick)();
         let path = entries[*index].0.as_str();
-        let kept = keep(disk, host, &root.join(found.spellings.get(path).map_or(path, String::as_str)))?;
+        let file = root.join(found.spellings.get(path).map_or(path, String::as_str));
+        let kept = keep(disk, host, &file, FileKind::of(path))?;
         if let Ok(Some(content)) = &kept
             && stat.is_settled(start)
             && content.size == stat.size
@@ -134,18 +144,45 @@ impl UnsavedEdits {
     }
 }
 
-/// Copies a file into the store. `None` if it is gone.
-pub(super) fn keep(disk: Disk, host: Host<'_>, file: &Path) -> Result<Result<Option<Content>, Obstacle>> {
-    let opened = match if_present(disk.open(file)) {
-        Ok(Some(opened)) => opened,
+/// Reads a file into the store, which may only refer to an attachment. `None` if it is gone.
+pub(super) fn keep(
+    disk: Disk,
+    host: Host<'_>,
+    file: &Path,
+    kind: FileKind,
+) -> Result<Result<Option<Content>, Obstacle>> {
+    let mut stream = match if_present(disk.open(file)) {
+        Ok(Some(opened)) => opened.take(kind.max_size() + 1),
         Ok(None) => return Ok(Ok(None)),
         Err(error) => return Ok(Err(unreadable(error))),
     };
-    Ok(match host.store.keep(&mut opened.take(MAX_FILE_SIZE + 1))? {
-        Ok(content) if content.size > MAX_FILE_SIZE => Err(Obstacle::TooLarge),
+    let read = match (kind, host.store.attachments()) {
+        (FileKind::BinaryAttachment, Some(attachments)) => {
+            let hashed = Content::of_stream(host.cancellable(stream));
+            if hashed.is_err() {
+                host.check_cancelled()?;
+            }
+            hashed.inspect(|content| attachments.refer(file, *content))
+        }
+        _ => host.store.keep(&mut stream)?,
+    };
+    Ok(match read {
+        Ok(content) if content.size > kind.max_size() => Err(kind.too_large()),
         Ok(content) => Ok(Some(content)),
         Err(error) => Err(unreadable(error)),
     })
+}
+
+/// Tells the store where an attachment is. Its hash is checked when it is read, so this checks only the size.
+pub(super) fn refer(disk: Disk, attachments: &dyn AttachmentStore, file: &Path, content: Content) -> Outcome {
+    match if_present(disk.open(file).and_then(|opened| opened.metadata())) {
+        Ok(Some(found)) if found.is_file() && found.len() == content.size => {
+            attachments.refer(file, content);
+            Outcome::Done
+        }
+        Ok(_) => Outcome::Stale,
+        Err(error) => Outcome::Failed(unreadable(error)),
+    }
 }
 
 /// The file for which `path` stands, if that is the `.NAME.icloud` that iCloud leaves when it frees the space.
@@ -282,9 +319,10 @@ impl Walk<'_> {
     }
 
     fn stat(&self, path: RelPath, entry: &fs::DirEntry) -> Option<ScannedFile> {
+        let kind = FileKind::of(&path);
         let obstacle = match if_present(system::stat(entry)).transpose()? {
             Ok((metadata, _)) if !metadata.is_file() => Obstacle::NotAFile("a pipe or a device"),
-            Ok((metadata, _)) if metadata.len() > MAX_FILE_SIZE => Obstacle::TooLarge,
+            Ok((metadata, _)) if metadata.len() > kind.max_size() => kind.too_large(),
             Ok((metadata, stat)) => {
                 self.note_privacy(&path, &metadata);
                 return Some((path, stat));

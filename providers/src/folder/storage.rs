@@ -1,17 +1,20 @@
 //! A folder remote's history: one file for each object, in `.memsync-remote/history`.
 
+use std::collections::HashSet;
 use std::fs;
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::disk::{self, Disk, if_present};
+use super::{history_folder, scan};
 use crate::storage::is_object_name;
 use crate::{
-    Error, ErrorKind, Host, IoContext, MAX_FILE_SIZE, MAX_FILES, Mode, Object, Privacy, Result, Storage, system,
+    Error, ErrorKind, FileKind, Hash, Host, IoContext, MAX_FILE_SIZE, MAX_FILES, Mode, Object, Privacy, Result,
+    Storage, object_for_attachment, system,
 };
 
-const UNFINISHED_PREFIX: &str = ".unfinished-";
+pub(super) const UNFINISHED_PREFIX: &str = ".unfinished-";
 /// By then, the run that began a file has surely ended.
 const UNFINISHED_AGE: Duration = Duration::from_secs(24 * 60 * 60);
 
@@ -22,7 +25,7 @@ pub(super) struct FolderStorage {
 
 impl FolderStorage {
     pub fn new(marker_folder: &Path) -> FolderStorage {
-        FolderStorage { disk: Disk::default(), folder: marker_folder.join("history") }
+        FolderStorage { disk: Disk::default(), folder: history_folder(marker_folder) }
     }
 
     fn entries(&self) -> Result<Vec<(String, fs::Metadata)>> {
@@ -94,11 +97,21 @@ impl Storage for FolderStorage {
     }
 
     fn delete(&mut self, _: Host<'_>, names: &[&str]) -> Result<()> {
+        let names: HashSet<&str> = names.iter().copied().collect();
         for (name, metadata) in self.entries()? {
             let is_old = || metadata.modified().is_ok_and(|time| time.elapsed().is_ok_and(|age| age > UNFINISHED_AGE));
-            if names.contains(&name.as_str()) || (name.starts_with(UNFINISHED_PREFIX) && is_old()) {
+            if names.contains(name.as_str()) || (name.starts_with(UNFINISHED_PREFIX) && is_old()) {
                 self.remove(&name)?;
             }
+        }
+        Ok(())
+    }
+
+    fn read_attachments(&mut self, host: Host<'_>, hashes: &[Hash]) -> Result<()> {
+        for hash in hashes {
+            let file = self.folder.join(object_for_attachment(*hash));
+            // The caller sees in the store which it has got.
+            let _unless_unreadable = scan::keep(self.disk, host, &file, FileKind::BinaryAttachment)?;
         }
         Ok(())
     }

@@ -30,10 +30,16 @@ enum WriteError {
 
 type WriteResult<T = ()> = Result<T, WriteError>;
 
+impl From<Error> for WriteError {
+    fn from(error: Error) -> WriteError {
+        if error.kind == crate::ErrorKind::Changed { WriteError::Stale } else { WriteError::Fatal(error) }
+    }
+}
+
 impl From<io::Error> for WriteError {
     fn from(error: io::Error) -> WriteError {
         match error.downcast::<Error>() {
-            Ok(error) => WriteError::Fatal(error),
+            Ok(error) => error.into(),
             Err(error) if is_disk_full(&error) => {
                 WriteError::Fatal(Error::new(crate::ErrorKind::DiskFull, "the disk is full").detail(error.to_string()))
             }
@@ -60,7 +66,10 @@ impl<'a> Writer<'a> {
     pub fn apply(&self, changes: &[Change]) -> Result<Vec<Outcome>> {
         // One for each change. A change that has failed takes no part in the later phases.
         let mut results: Vec<WriteResult> = changes.iter().map(|change| self.check_name(change)).collect();
-        let folders = self.prepare_folders(changes, &mut results);
+        let mut folders = self.prepare_folders(changes, &mut results);
+        if changes.iter().any(|change| change.path().is_binary_attachment()) {
+            folders.extend(self.aside.history.ancestors().take(2).map(PathBuf::from));
+        }
         if let Err(error) = self.stage_all(changes, &mut results) {
             // Gives a full disk its room back.
             for file in self.staged_files(changes, &results) {
@@ -201,11 +210,18 @@ impl<'a> Writer<'a> {
     }
 
     /// Moves a replaced or deleted file aside. On a remote it is made private first, since it leaves its private folder.
-    fn move_aside(&self, file: &Path, path: &RelPath) -> WriteResult {
+    /// An attachment goes into history instead, if it was `checked` to have a hash.
+    fn move_aside(&self, file: &Path, path: &RelPath, checked: Option<Hash>) -> WriteResult {
         if self.is_remote
             && let Some(privacy) = path.ancestors().chain([path.as_str()]).find_map(self.host.privacy)
         {
             disk::restrict(file, privacy)?;
+        }
+        // If that fails, the file waits aside, and each later run tries again.
+        if path.is_binary_attachment()
+            && checked.is_some_and(|hash| self.aside.keep(self.layout, file, path, hash).is_ok())
+        {
+            return Ok(());
         }
         Ok(self.aside.move_aside(self.disk, file)?)
     }
@@ -223,9 +239,12 @@ impl<'a> Writer<'a> {
 
     /// Writes the new version beside its target. It starts from the mode of the file that it `replaces`.
     fn stage(&self, temporary: &Path, path: &RelPath, replaces: bool, content: Content, flushes: bool) -> WriteResult {
-        self.host.check_cancelled().map_err(WriteError::Fatal)?;
+        self.host.check_cancelled()?;
         (self.host.tick)();
-        let mut source = self.host.store.open(content.hash).map_err(WriteError::Fatal)?;
+        let mut source = self.host.store.open(content.hash)?;
+        if path.is_binary_attachment() {
+            source = Box::new(self.host.cancellable(source));
+        }
         let wanted = (self.host.attributes)(path);
         let mut mode = wanted.mode.unwrap_or_default();
         mode.privacy = Privacy::stricter(mode.privacy, (self.host.privacy)(path));
@@ -268,7 +287,7 @@ impl<'a> Writer<'a> {
                     self.create(&temporary, &target)?;
                     return Err(error);
                 }
-                self.move_aside(&temporary, path)
+                self.move_aside(&temporary, path, Some(*expected))
             }
             Change::Move { from, to, content } => {
                 // An edit after this check travels with the file, and is seen at the new path.
@@ -291,7 +310,13 @@ impl<'a> Writer<'a> {
                 for file in self.layout.rivals.get(&(path.clone(), *rival)).ok_or(WriteError::Stale)? {
                     self.check_hash(file, *rival)?;
                     // This batch's journal lists its hash, so it is a rival again only if it is edited again.
-                    match self.disk.rename(file, &self.aside.place(temporary_name(self.batch, index))) {
+                    let aside = self.aside.place(temporary_name(self.batch, index));
+                    match self.disk.rename(file, &aside) {
+                        Ok(()) if path.is_binary_attachment() => self.move_aside(&aside, path, Some(*rival))?,
+                        Err(error) if error.kind() == IoKind::CrossesDevices && path.is_binary_attachment() => {
+                            self.aside.keep(self.layout, file, path, *rival)?;
+                            fs::remove_file(file)?;
+                        }
                         Err(error) if error.kind() == IoKind::CrossesDevices => fs::remove_file(file)?,
                         result => result?,
                     }
@@ -313,13 +338,15 @@ impl<'a> Writer<'a> {
             Err(error) => return discard(&temporary, error.into()),
             Ok(()) => {}
         }
-        let Err(error) = self.check_hash(&temporary, expected) else { return self.move_aside(&temporary, path) };
+        let Err(error) = self.check_hash(&temporary, expected) else {
+            return self.move_aside(&temporary, path, Some(expected));
+        };
         // The old file was edited after the first check. Put it back, unless the new file has been
         // edited too. Whichever file is left over is kept aside.
         if self.check_hash(&target, new).is_ok() {
             self.disk.exchange(&temporary, &target, &spare)?;
         }
-        self.move_aside(&temporary, path)?;
+        self.move_aside(&temporary, path, None)?;
         Err(error)
     }
 

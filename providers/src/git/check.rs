@@ -1,11 +1,12 @@
 //! Which changes can go into a commit on top of the listed tree.
 
 use std::collections::HashSet;
+use std::io;
 
 use super::filters::{self, FILE_NAME};
 use super::repo::Repo;
 use super::tree::Tree;
-use crate::{Change, Content, Hash, Host, IoContext, Obstacle, Outcome, RelPath, Result};
+use crate::{Change, Content, ErrorKind, Hash, Host, IoContext, MAX_FILE_SIZE, Obstacle, Outcome, RelPath, Result};
 
 pub(super) struct ChangeChecker<'a> {
     pub host: Host<'a>,
@@ -44,6 +45,7 @@ impl ChangeChecker<'_> {
     fn check_place(&self, change: &Change) -> Outcome {
         let expect = |path, hash: Hash| if self.tree.holds(path, hash) { Outcome::Done } else { Outcome::Stale };
         match change {
+            Change::Write { content, .. } if content.size > MAX_FILE_SIZE => Outcome::Failed(Obstacle::TooLargeForGit),
             &Change::Write { ref path, expected: Some(expected), .. } | &Change::Delete { ref path, expected } => {
                 expect(path, expected)
             }
@@ -89,4 +91,20 @@ impl ChangeChecker<'_> {
 fn paths_of(change: &Change) -> impl Iterator<Item = &RelPath> {
     let source = if let Change::Move { from, .. } = change { Some(from) } else { None };
     source.into_iter().chain([change.path()])
+}
+
+/// Makes the writes `Stale` whose attachments have changed since they were hashed. One would stop the whole commit.
+pub(super) fn drop_changed_attachments(host: Host<'_>, changes: &[Change], outcomes: &mut [Outcome]) -> Result<()> {
+    for (change, outcome) in changes.iter().zip(outcomes) {
+        if let (Change::Write { path, content, .. }, Outcome::Done) = (change, &*outcome)
+            && path.is_binary_attachment()
+        {
+            let read = |stream| io::copy(&mut host.cancellable(stream), &mut io::sink()).cannot("read", path.as_str());
+            match host.store.open(content.hash).and_then(read) {
+                Err(error) if error.kind == ErrorKind::Changed => *outcome = Outcome::Stale,
+                result => result.map(drop)?,
+            }
+        }
+    }
+    Ok(())
 }

@@ -331,6 +331,7 @@ impl Provider for Git {
             Ok(outcomes) => outcomes,
             Err(error) => return self.recover(error, host).map(|()| vec![Outcome::Stale; batch.changes.len()]),
         };
+        check::drop_changed_attachments(host, batch.changes, &mut outcomes)?;
         let changes: Vec<_> = batch
             .changes
             .iter()
@@ -349,6 +350,8 @@ impl Provider for Git {
         }
         let pushed = self.send(host, &branch, batch, &outcomes, &changes);
         self.records.drop_changes();
+        let pushed =
+            pushed.or_else(|error| if error.kind == ErrorKind::Changed { Ok(Pushed::Stale) } else { Err(error) });
         if pushed? != Pushed::Accepted {
             self.is_stale = true;
             outcomes.fill(Outcome::Stale);

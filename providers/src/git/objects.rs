@@ -13,7 +13,7 @@ use sha2::{Digest, Sha256};
 use super::process::{self, Input, Output};
 use super::repo::Repo;
 use crate::content::{Digesting, decode_hex};
-use crate::{Content, Error, ErrorKind, Hash, Host, MAX_FILE_SIZE, MAX_FILES, Obstacle, Result};
+use crate::{Content, Error, ErrorKind, FileKind, Hash, Host, MAX_FILE_SIZE, MAX_FILES, Obstacle, Result};
 
 /// Listings are refused past these, so that a small hostile repository cannot fill the memory.
 const MAX_PATH_BYTES: u64 = 16 << 10;
@@ -173,7 +173,7 @@ fn next_blob(repo: &Repo, host: Host<'_>, output: &mut dyn BufRead) -> io::Resul
 }
 
 /// Copies blobs into the store, and answers each in order.
-pub(super) fn keep(repo: &Repo, host: Host<'_>, blobs: &[&Oid]) -> Result<Vec<Result<Content, Obstacle>>> {
+pub(super) fn keep(repo: &Repo, host: Host<'_>, blobs: &[(&Oid, FileKind)]) -> Result<Vec<Result<Content, Obstacle>>> {
     keep_reporting(repo, host, blobs, &|_, _| Ok(()))
 }
 
@@ -181,11 +181,26 @@ pub(super) fn keep(repo: &Repo, host: Host<'_>, blobs: &[&Oid]) -> Result<Vec<Re
 pub(super) fn keep_reporting(
     repo: &Repo,
     host: Host<'_>,
-    blobs: &[&Oid],
+    blobs: &[(&Oid, FileKind)],
     on_kept: &(dyn Fn(&Oid, Content) -> Result<()> + Sync),
 ) -> Result<Vec<Result<Content, Obstacle>>> {
+    let mut kept = HashMap::new();
+    for wanted in [FileKind::Ordinary, FileKind::BinaryAttachment] {
+        let ids = Vec::from_iter(blobs.iter().filter(|(_, kind)| *kind == wanted).map(|(id, _)| *id));
+        kept.extend(keep_all_but_huge(repo, host.for_kind(wanted), &ids, on_kept)?);
+    }
+    let too_large = |kind| if kind == FileKind::Ordinary { Obstacle::TooLarge } else { Obstacle::TooLargeForGit };
+    Ok(blobs.iter().map(|(id, kind)| kept.get(*id).cloned().unwrap_or(Err(too_large(*kind)))).collect())
+}
+
+fn keep_all_but_huge(
+    repo: &Repo,
+    host: Host<'_>,
+    blobs: &[&Oid],
+    on_kept: &(dyn Fn(&Oid, Content) -> Result<()> + Sync),
+) -> Result<HashMap<Oid, Result<Content, Obstacle>>> {
     if blobs.is_empty() {
-        return Ok(Vec::new());
+        return Ok(HashMap::new());
     }
     let cat_file = |mode| repo.command(&["cat-file", mode, "--buffer"]);
     // A second Git tells the sizes on the way in, so that a huge blob is never unpacked.
@@ -220,9 +235,7 @@ pub(super) fn keep_reporting(
         };
         std::iter::from_fn(|| next_blob(repo, host, output).transpose()).par_bridge().map(keep).collect()
     };
-    let kept: HashMap<_, _> =
-        process::run(host, cat_file("--batch"), Some(&ask_for_all_but_huge), keep_all)?.succeeded()?;
-    Ok(blobs.iter().map(|blob| kept.get(*blob).cloned().unwrap_or(Err(Obstacle::TooLarge))).collect())
+    process::run(host, cat_file("--batch"), Some(&ask_for_all_but_huge), keep_all)?.succeeded()
 }
 
 /// Git checks what it fetches, but not what it reads from an alternate, so check the id here.

@@ -6,7 +6,7 @@ use super::filters::{self, AttributesFile, Filter, Filters};
 use super::objects::{self, Oid, unexpected};
 use super::{COMMITTER, Git, process};
 use crate::path::nfc;
-use crate::{Content, Error, ErrorKind, Host, Lineage, Mode, RelPath, Result, Scope, Snapshot, is_within};
+use crate::{Content, Error, ErrorKind, FileKind, Host, Lineage, Mode, RelPath, Result, Scope, Snapshot, is_within};
 
 /// How far back a pull looks for the commit that renamed a file.
 const COMMITS_TRACED: usize = 500;
@@ -118,8 +118,8 @@ impl Git {
         if blobs.is_empty() {
             return Ok(lineages);
         }
-        let ids: Vec<&Oid> = blobs.keys().copied().collect();
-        for (id, kept) in ids.iter().zip(objects::keep(&self.repo, host, &ids)?) {
+        let ids: Vec<_> = blobs.iter().filter_map(|(id, files)| Some((*id, FileKind::of(files.first()?)))).collect();
+        for ((id, _), kept) in ids.iter().zip(objects::keep(&self.repo, host, &ids)?) {
             // One that cannot be read is no evidence.
             let Ok(content) = kept else { continue };
             for &file in &blobs[id] {
@@ -163,9 +163,14 @@ impl Git {
     pub fn read_changes(&self, host: Host<'_>, changes: Vec<FileChange>) -> Result<Vec<PastVersion>> {
         let blobs: Vec<&Blob> = changes.iter().flat_map(|change| change.after.iter().chain(&change.before)).collect();
         let filters = self.filters_at_the_time(host, &blobs)?;
-        let plain = blobs.iter().zip(&filters).filter(|(_, filter)| filter.is_none()).map(|(blob, _)| &blob.id);
+        let plain = blobs
+            .iter()
+            .zip(&filters)
+            .filter(|(_, filter)| filter.is_none())
+            .map(|(blob, _)| (&blob.id, FileKind::of(&blob.in_git)));
         let ids = Vec::from_iter(plain.collect::<HashSet<_>>());
-        let kept: HashMap<&Oid, _> = ids.iter().copied().zip(objects::keep(&self.repo, host, &ids)?).collect();
+        let kept: HashMap<&Oid, _> =
+            ids.iter().map(|(id, _)| *id).zip(objects::keep(&self.repo, host, &ids)?).collect();
 
         let (mut filters, mut versions, mut refusal) = (filters.into_iter(), Vec::new(), None);
         for change in &changes {
@@ -210,7 +215,8 @@ impl Git {
         let blobs = described.lines().filter_map(|line| line.split_once(" blob "));
         let blobs: Vec<Oid> =
             blobs.filter(|(_, size)| sizes.contains(*size)).filter_map(|(id, _)| Oid::parse(id)).collect();
-        objects::keep(&self.repo, host, &Vec::from_iter(blobs.iter().take(TRIES_PER_FILE * files.len()))).map(drop)
+        let tries = blobs.iter().take(TRIES_PER_FILE * files.len()).map(|id| (id, FileKind::Ordinary));
+        objects::keep(&self.repo, host, &Vec::from_iter(tries)).map(drop)
     }
 
     /// The filter that each version's own commit gives its path.

@@ -14,8 +14,8 @@ use super::repo::Repo;
 use crate::host::{cache_entry, cached};
 use crate::path::nfc;
 use crate::{
-    Attributes, Cache, CacheEdit, Change, Content, Entry, Error, Hash, Host, Listing, Mode, Obstacle, Outcome, RelPath,
-    Result, Scope, Snapshot,
+    Attributes, Cache, CacheEdit, Change, Content, Entry, Error, FileKind, Hash, Host, Listing, Mode, Obstacle,
+    Outcome, RelPath, Result, Scope, Snapshot,
 };
 
 /// The cache key of the listed commit. It sorts before every path, and no path is empty.
@@ -194,7 +194,7 @@ impl Tree {
                 (Ok(path), None) => unhashed.push((path, item)),
             }
         }
-        let blobs: Vec<&Oid> = unhashed.iter().map(|(_, item)| &item.blob).collect();
+        let blobs: Vec<_> = unhashed.iter().map(|(path, item)| (&item.blob, FileKind::of(path))).collect();
         let progress = HashSaver::new(host.cache, unhashed.iter().map(|(path, item)| (path, &**item)));
         let kept = objects::keep_reporting(repo, host, &blobs, &|blob, content| progress.note(blob, content));
         let kept = kept.or_else(|error| progress.save().and(Err(error)))?;
@@ -234,7 +234,8 @@ impl Tree {
     }
 
     pub fn read(&self, repo: &Repo, host: Host<'_>, files: &[(RelPath, Content)]) -> Result<Vec<Outcome>> {
-        let blobs: Vec<&Oid> = files.iter().filter_map(|(path, _)| Some(&self.item(path)?.blob)).collect();
+        let blobs: Vec<_> =
+            files.iter().filter_map(|(path, _)| Some((&self.item(path)?.blob, FileKind::of(path)))).collect();
         let mut kept = objects::keep(repo, host, &blobs)?.into_iter();
         let outcome = |(path, expected): &(RelPath, Content)| match self.item(path).and_then(|_| kept.next()) {
             Some(Ok(content)) if content == *expected => Outcome::Done,

@@ -15,7 +15,8 @@ pub(crate) fn follow(link: &mut Link<'_>, side: Side, renames: &[Rename]) -> Res
     let (behind, state) = (side.other(), link.context.state);
     let mut stopped = Stopped::new();
     if !state.is_dry_run {
-        let absent = state.contents().absent(renames.iter().map(|rename| (rename.to.clone(), rename.left_behind)))?;
+        let stored = renames.iter().filter(|rename| !rename.to.is_binary_attachment());
+        let absent = state.contents().absent(stored.map(|rename| (rename.to.clone(), rename.left_behind)))?;
         stopped = stopped_on(behind, link.read(behind, absent)?);
     }
     let ready: Vec<&Rename> = renames.iter().filter(|rename| !stopped.contains_key(&rename.to)).collect();

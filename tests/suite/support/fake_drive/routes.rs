@@ -106,12 +106,21 @@ pub fn route(state: &mut State, request: &Request) -> ResponseTemplate {
                 error(403, "download_restricted_for_revision")
             }
         }
+        ("POST", ["drive", "v3", "files", id, "copy"]) => copy(state, id, &request.body_json().unwrap()),
         ("POST", ["drive", "v2", "files", _, "trash"]) => write(state, request, &json!({ "trashed": true }), None),
         ("POST", ["drive", "v3", "files"]) | ("PATCH", ["drive", _, "files", _]) => {
             write(state, request, &request.body_json().unwrap(), None)
         }
         _ => error(400, "notFaked"),
     }
+}
+
+fn copy(state: &mut State, original: &str, metadata: &Value) -> ResponseTemplate {
+    let (id, file) = (state.new_id(), &state.files[original]);
+    let (mime, bytes) = (file.mime.clone(), file.revisions.last().unwrap().bytes.clone());
+    let [parent, name] = [&metadata["parents"][0], &metadata["name"]].map(|text| text.as_str().unwrap());
+    state.insert(&id, parent, name, &mime, Some(&bytes));
+    ok(state.resource(&id))
 }
 
 fn upload_chunk(state: &mut State, request: &Request, session: &str) -> ResponseTemplate {

@@ -3,6 +3,7 @@
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
+use memsync_engine::sync::KeptHome;
 use memsync_engine::text::count;
 use memsync_providers::printable;
 
@@ -21,6 +22,8 @@ pub fn notify_of_news(run: &RemoteRun) {
                 notify(&format!("{conflicts} with {address}, such as {}. Run `memsync resolve`.", first.path));
             } else if let Some(trouble) = report.trouble().filter(|_| !before.is_failing()) {
                 notify(&format!("Not everything is synced with {address}: {trouble}. Run `memsync status`."));
+            } else if let Some(KeptHome { path, machine, .. }) = report.kept_home.iter().find(|file| file.is_new) {
+                notify(&format!("{path} is not sent to {address}, as {machine} asked. Run `memsync status`."));
             }
         }
         Err(error) => {

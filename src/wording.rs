@@ -47,6 +47,9 @@ pub fn remedy(remedy: &Remedy) -> String {
         }
         AddPartialRemote => "To send only a part, use `memsync remote add NAME ADDRESS --only FOLDER` there.",
         ListRemotes => "`memsync remote list` shows them.",
+        ListExclusions => "`memsync exclude` lists them. A line of .memsyncignore is removed in that file.",
+        ListIncluded => "`memsync include` lists what is.",
+        RemoveExclusion { pattern } => &format!("`memsync exclude --remove {}` lifts that.", shell_word(pattern)),
         MakeDefault { remote } => &format!("`memsync remote default {remote}` makes that one the default."),
         RemoveRemote { remote } => &format!("`memsync remote remove {remote}` makes room."),
         ResetRemote { remote } => &format!(

@@ -26,6 +26,10 @@ pub struct Config {
     pub default: Option<String>,
     /// Patterns of files to sync besides Markdown.
     pub include: Vec<String>,
+    /// Patterns of files that go to no remote, from any machine.
+    pub exclude: Vec<String>,
+    /// The same for this machine only.
+    pub exclude_here: Vec<String>,
     pub delete: bool,
     pub merge: bool,
     /// `false` turns the secret check off.
@@ -47,6 +51,10 @@ pub(crate) struct RemoteConfig {
     pub only: Vec<String>,
     #[serde(default)]
     pub mailbox: bool,
+    #[serde(default)]
+    pub exclude: Vec<String>,
+    #[serde(default)]
+    pub exclude_here: Vec<String>,
 }
 
 /// The settings with their text, which edits leave as the user wrote it.
@@ -121,6 +129,21 @@ impl ConfigFile {
     pub fn include(&mut self, patterns: &[String]) -> Result<()> {
         let new = patterns.iter().filter(|pattern| !self.values.include.contains(pattern));
         self.set("include", self.values.include.iter().chain(new).collect::<Array>())
+    }
+
+    /// Sets a list of the workspace, or of a saved remote. An empty one is left out.
+    pub fn set_list(&mut self, remote: Option<&str>, key: &str, items: &[&str]) -> Result<()> {
+        self.edit(|document| {
+            let table = match remote {
+                Some(name) => document["remotes"][name].as_table_like_mut(),
+                None => document.as_item_mut().as_table_like_mut(),
+            };
+            match table {
+                Some(table) if items.is_empty() => _ = table.remove(key),
+                Some(table) => _ = table.insert(key, value(items.iter().copied().collect::<Array>())),
+                None => {}
+            }
+        })
     }
 
     pub fn add_remote(&mut self, name: &str, remote: &RemoteConfig, is_default: bool) -> Result<()> {

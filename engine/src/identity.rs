@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use memsync_providers::Result;
+use memsync_providers::{Error, ErrorKind, Remedy, Result};
 
 use crate::paths::PRIVATE_FOLDER;
 use crate::state::State;
@@ -20,6 +20,13 @@ impl Identity {
         state.set_meta("id", &id)?;
         state.set_meta("root", &root.to_string_lossy())?;
         Ok(Identity { id, copy_of: None })
+    }
+
+    /// A copy writes to no remote, since it would do so in the original's name.
+    pub fn check_not_a_copy(&self) -> Result<()> {
+        let Some(original) = &self.copy_of else { return Ok(()) };
+        let message = format!("this workspace is a copy of {}, and would push to the same remotes", original.display());
+        Err(Error::new(ErrorKind::NeedsPerson, message).remedy(Remedy::ConfirmCopy))
     }
 
     /// Tells a workspace that was copied from one that was moved, or has stayed.

@@ -28,6 +28,7 @@ mod identity;
 
 mod context;
 
+pub mod exclusions;
 pub mod files;
 mod packs;
 pub mod peek;

@@ -62,6 +62,12 @@ pub enum Notice {
     NoSuchFileYet { path: String },
     #[error("{path} is not a synced file or folder on either side")]
     UnknownPath { path: String },
+    #[error(
+        "{address} has not taken this machine's exclusions. Until a push gets them there, make them on the other machines too."
+    )]
+    RulesNotShared { address: String },
+    #[error("The other machines hear of this with the next push to {remote}, which cannot be made now: {cause}.")]
+    RulesSharedLater { remote: String, cause: String },
     #[error("made {} on the remote as private as here", count(*paths, "path"))]
     MadePrivate { paths: usize },
     #[error("{} differ only in letter case; macOS and Windows can hold only one of them", paths.join(" and "))]

@@ -12,6 +12,12 @@ pub enum Remedy {
     /// Add a remote that carries only this folder.
     AddPartialRemote,
     ListRemotes,
+    ListExclusions,
+    ListIncluded,
+    /// Lift the exclusion with this pattern.
+    RemoveExclusion {
+        pattern: String,
+    },
     MakeDefault {
         remote: String,
     },

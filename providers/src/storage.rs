@@ -21,6 +21,11 @@ pub trait Storage {
     /// An object that is gone already is no failure.
     fn delete(&mut self, host: Host<'_>, names: &[&str]) -> Result<()>;
 
+    /// Whether the place has objects that `list` could not name.
+    fn is_unreadable(&self) -> bool {
+        false
+    }
+
     /// Makes an object at least this private, where the place can.
     fn restrict_object(&mut self, _name: &str, _privacy: Privacy) -> Result<()> {
         Ok(())
@@ -32,10 +37,15 @@ pub trait Storage {
         Ok(())
     }
 
-    /// Whether the place keeps earlier contents in commits. Objects then need not hold any, and may be put and
-    /// deleted only in [`Batch::records`](crate::Batch::records). That takes effect with the batch, or never.
+    /// Whether the place keeps earlier contents in commits. Objects then need not hold any. Putting and deleting
+    /// them takes effect with the next [`Batch`](crate::Batch) or `flush`, or never.
     fn is_beside_commits(&self) -> bool {
         false
+    }
+
+    /// Sends the changes that no batch has taken along. Returns `false` if the place did not take them.
+    fn flush(&mut self, _host: Host<'_>) -> Result<bool> {
+        Ok(true)
     }
 
     /// Copies earlier contents of these files from the commits into the store, as far as it finds them.

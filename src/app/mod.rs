@@ -12,6 +12,7 @@ pub mod memory;
 pub mod remotes;
 pub mod resolve;
 pub mod schedule;
+pub mod scope;
 pub mod setup;
 pub mod status;
 pub mod team;

@@ -4,10 +4,11 @@ use jiff::{SignedDuration, Timestamp};
 use memsync_engine::model::Role;
 use memsync_engine::remotes::{Remote, RemoteInfo};
 use memsync_engine::session::{Access, Session};
-use memsync_engine::sync::{DiffForm, FileDiff};
+use memsync_engine::sync::{DiffForm, FileDiff, KeptHome};
 use memsync_engine::workspace::Workspace;
 use memsync_notes::memory::{Summary, summaries};
 use memsync_providers::{Error, ErrorKind, Remedy, Result};
+use serde::Serialize;
 
 use super::App;
 use super::caller::Caller;
@@ -29,11 +30,31 @@ pub struct Status {
     /// A backup is compared only if it was named.
     pub comparisons: Vec<RemoteRun>,
     pub remotes: Vec<RemoteInfo>,
+    /// For the backups that were not compared.
+    pub kept_off_backups: Vec<KeptOff>,
     /// Those of `remotes` that are past `max_age`.
     pub overdue: Vec<RemoteInfo>,
     pub projects: Vec<Summary>,
     /// Set if `max_age` was asked about and nothing is backed up at all.
     pub failure: Option<Error>,
+}
+
+/// The files that other machines' exclusions keep off a backup.
+#[derive(Debug, Serialize)]
+pub struct KeptOff {
+    pub remote: RemoteInfo,
+    pub kept_home: Vec<KeptHome>,
+}
+
+fn kept_off_backups(session: &mut Session<'_>) -> Result<Vec<KeptOff>> {
+    let mut all = Vec::new();
+    for backup in session.remotes().all()?.iter().filter(|remote| remote.role == Role::Backup) {
+        let kept_home = session.kept_home(backup)?;
+        if !kept_home.is_empty() {
+            all.push(KeptOff { remote: session.remotes().describe(backup)?, kept_home });
+        }
+    }
+    Ok(all)
 }
 
 pub fn status(app: &App<'_>, request: &StatusRequest) -> Result<Status> {
@@ -51,7 +72,7 @@ pub fn status(app: &App<'_>, request: &StatusRequest) -> Result<Status> {
         Caller::Script if request.max_age.is_some() => Caller::QuietScript,
         caller => caller,
     };
-    let (comparisons, remotes) = app.with_session(access, &workspace, |session| {
+    let (comparisons, remotes, kept_off_backups) = app.with_session(access, &workspace, |session| {
         let remotes = match &request.remote {
             Some(name) => vec![session.remotes().saved(name)?],
             None => session.remotes().all()?,
@@ -66,7 +87,8 @@ pub fn status(app: &App<'_>, request: &StatusRequest) -> Result<Status> {
         }
         add_failing_backups(session, &mut comparisons)?;
         let described = remotes.iter().map(|remote| session.remotes().describe(remote)).collect::<Result<Vec<_>>>()?;
-        Ok((comparisons, described))
+        let kept_off = if request.remote.is_none() { kept_off_backups(session)? } else { Vec::new() };
+        Ok((comparisons, described, kept_off))
     })?;
     let overdue =
         remotes.iter().filter(|remote| request.max_age.is_some_and(|age| is_overdue(remote, age))).cloned().collect();
@@ -74,7 +96,7 @@ pub fn status(app: &App<'_>, request: &StatusRequest) -> Result<Status> {
         Error::new(ErrorKind::NeedsPerson, "this workspace has no remote, so nothing is backed up")
             .remedy(Remedy::AddRemote)
     });
-    Ok(Status { projects: summaries(&workspace)?, workspace, comparisons, remotes, overdue, failure })
+    Ok(Status { projects: summaries(&workspace)?, workspace, comparisons, remotes, kept_off_backups, overdue, failure })
 }
 
 fn is_overdue(remote: &RemoteInfo, max_age: SignedDuration) -> bool {

@@ -2,14 +2,12 @@
 
 use memsync_engine::credentials::google;
 use memsync_engine::model::{Direction, Role};
-use memsync_engine::notice::Notice;
 use memsync_engine::remotes::{Remote, RemoteInfo, Remotes};
 use memsync_engine::scope::Patterns;
 use memsync_engine::session::{Access, Session};
 use memsync_engine::state::Health;
 use memsync_engine::sync::{Answers, Confirmation, Options, Report, Withheld};
 use memsync_providers::{Error, ErrorKind, Result};
-use serde::Serialize;
 
 use super::caller::{Dialog, Prompt};
 use super::{App, write_access};
@@ -27,6 +25,8 @@ pub struct TransferRequest {
     pub yes: bool,
     /// If there are any, only these files, folders and wildcards.
     pub only: Vec<String>,
+    /// Send what these match although another machine has excluded it.
+    pub anyway: Vec<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -50,7 +50,16 @@ pub struct RemoteRun {
 
 impl TransferRequest {
     pub fn new(direction: Direction, remotes: Selection) -> TransferRequest {
-        TransferRequest { direction, remotes, dry_run: false, delete: false, merge: None, yes: false, only: Vec::new() }
+        TransferRequest {
+            direction,
+            remotes,
+            dry_run: false,
+            delete: false,
+            merge: None,
+            yes: false,
+            only: Vec::new(),
+            anyway: Vec::new(),
+        }
     }
 }
 
@@ -80,6 +89,7 @@ pub fn transfer(app: &App<'_>, request: &TransferRequest) -> Result<Vec<RemoteRu
         merge: request.merge,
         yes: request.yes && !is_agent,
         only: Patterns::new(&workspace.locate_patterns(&request.only)?)?,
+        anyway: Patterns::new(&workspace.locate_patterns(if is_agent { &[] } else { &request.anyway })?)?,
         ..usual
     };
     let session = app.open(write_access(request.dry_run), &workspace)?;
@@ -227,27 +237,6 @@ fn ask(dialog: &dyn Dialog, question: &Confirmation, report: &Report, answers: &
         }
     }
     Ok(())
-}
-
-/// What a workspace has come to sync besides Markdown.
-#[derive(Clone, Debug, Serialize)]
-pub struct Included {
-    /// From the workspace's root.
-    pub added: Vec<String>,
-    pub include: Vec<String>,
-}
-
-/// Syncs what the patterns match from now on.
-pub fn include(app: &App<'_>, patterns: &[String]) -> Result<Included> {
-    let workspace = app.workspace()?;
-    let added = workspace.locate_patterns(patterns)?;
-    app.with_session(Access::Write, &workspace, |session| {
-        session.include(&added)?;
-        for path in added.iter().filter(|path| !Patterns::has_wildcard(path) && !workspace.root().join(path).exists()) {
-            session.notices().add(Notice::NoSuchFileYet { path: path.clone() });
-        }
-        Ok(Included { added, include: session.config().include.clone() })
-    })
 }
 
 /// Lets a file go although it seems to hold secrets.

@@ -48,6 +48,7 @@ enum Trouble {
     Secret,
     Skipped,
     Gutted,
+    HeldBack,
 }
 
 impl Rounds {
@@ -117,6 +118,8 @@ impl Seen {
         report.secrets.retain(|file| is_new(Trouble::Secret, &file.path));
         report.skipped.retain(|skipped| is_new(Trouble::Skipped, &skipped.path));
         report.gutted.retain(|gutted| gutted.paths.iter().any(|path| is_new(Trouble::Gutted, path)));
+        report.once_there.retain(|path| is_new(Trouble::HeldBack, path));
+        report.unreadable_rules.files.retain(|path| is_new(Trouble::HeldBack, path));
         // Each conflict is put before a person once, when it starts.
         session.mark_shown(remote, &report.conflicts)?;
         Ok(report)
@@ -131,5 +134,7 @@ fn troubles(report: &Report) -> HashSet<(Trouble, String)> {
     troubles.extend(report.skipped.iter().map(|skipped| (Trouble::Skipped, skipped.path.clone())));
     let gutted = report.gutted.iter().flat_map(|gutted| &gutted.paths);
     troubles.extend(gutted.map(|path| (Trouble::Gutted, path.to_string())));
+    let held_back = report.once_there.iter().chain(&report.unreadable_rules.files);
+    troubles.extend(held_back.map(|path| (Trouble::HeldBack, path.to_string())));
     troubles
 }

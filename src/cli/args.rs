@@ -42,6 +42,9 @@ pub enum Command {
         /// Push to every remote, backups included
         #[arg(long, conflicts_with_all = ["target", "remote"])]
         all: bool,
+        /// Send this file, folder or wildcard although another machine has excluded it; may be repeated
+        #[arg(long, value_name = "PATTERN")]
+        anyway: Vec<String>,
     },
     /// Bring a remote's changes into this folder
     Pull {
@@ -79,11 +82,9 @@ pub enum Command {
         remote: RemoteChoice,
     },
     /// Sync other files besides Markdown, or a note that a .gitignore leaves out
-    Include {
-        /// A file, a folder, or a wildcard in quotes such as '*.png'
-        #[arg(required = true, value_name = "PATTERN")]
-        patterns: Vec<String>,
-    },
+    Include(Scope),
+    /// Keep files off one remote or all, on every machine
+    Exclude(Exclude),
     /// Add, list, remove or reset remotes, or choose the default one
     #[command(subcommand)]
     Remote(RemoteCommand),
@@ -136,7 +137,7 @@ pub struct Transfer {
     /// Also carry out deletions, which are held otherwise
     #[arg(long)]
     pub delete: bool,
-    /// Ask nothing, and go on with a copied workspace or the loss of most files or text
+    /// Ask nothing, and go on with a copied workspace, a remote that was reset, or the loss of most files or text
     #[arg(short, long)]
     pub yes: bool,
     /// Only this file, folder or wildcard; may be repeated
@@ -163,6 +164,7 @@ impl Transfer {
             merge: merge.then_some(true),
             yes,
             only: self.only.clone(),
+            anyway: Vec::new(),
         }
     }
 }
@@ -212,6 +214,31 @@ pub enum RemoteCommand {
         /// The remote's name
         name: String,
     },
+}
+
+#[derive(Args)]
+pub struct Scope {
+    /// A file, a folder, or a wildcard in quotes such as '*.csv'. With none, all are listed
+    #[arg(value_name = "PATTERN")]
+    pub patterns: Vec<String>,
+    /// Take these patterns back
+    #[arg(long, requires = "patterns")]
+    pub remove: bool,
+    /// Show what would happen, and change nothing
+    #[arg(short = 'n', long)]
+    pub dry_run: bool,
+}
+
+#[derive(Args)]
+pub struct Exclude {
+    #[command(flatten)]
+    pub scope: Scope,
+    /// Only for this remote
+    #[arg(long, value_name = "NAME")]
+    pub remote: Option<String>,
+    /// Only on this machine
+    #[arg(long)]
+    pub here: bool,
 }
 
 #[derive(Args)]

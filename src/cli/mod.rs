@@ -10,6 +10,7 @@ mod editor;
 mod help;
 mod history;
 mod interrupt;
+mod kept_home;
 mod login;
 mod memory;
 mod output;
@@ -18,6 +19,7 @@ mod remote;
 mod report;
 mod resolve;
 mod runs;
+mod scope;
 mod status;
 mod sync;
 mod task;
@@ -34,6 +36,7 @@ use self::args::{Cli, Command};
 use self::dialog::TerminalDialog;
 use self::output::Output;
 use self::terminal::Terminal;
+use crate::app::transfer::TransferRequest;
 use crate::app::{App, Caller};
 use crate::sync::Direction;
 use crate::{Error, Frontend, Result};
@@ -81,21 +84,26 @@ pub fn run(arguments: Vec<OsString>) -> ExitCode {
 }
 
 fn dispatch(command: Command, app: &App<'_>, terminal: &Terminal, out: &mut Output) -> Result<()> {
-    let mut carry = |direction, arguments: &args::Transfer, all, merge| {
+    let mut carry = |request: TransferRequest, arguments: &args::Transfer| {
         terminal.interrupt.listen().cannot("listen for", "signals")?;
-        sync::transfer(app, out, &arguments.request(direction, all, merge), arguments.notify)
+        sync::transfer(app, out, &request, arguments.notify)
     };
     match command {
-        Command::Push { transfer, all } => carry(Direction::Push, &transfer, all, false),
-        Command::Pull { transfer, merge, at: None } => carry(Direction::Pull, &transfer, false, merge),
-        Command::Sync { transfer, merge, all } => carry(Direction::Sync, &transfer, all, merge),
+        Command::Push { transfer, all, anyway } => {
+            carry(TransferRequest { anyway, ..transfer.request(Direction::Push, all, false) }, &transfer)
+        }
+        Command::Pull { transfer, merge, at: None } => {
+            carry(transfer.request(Direction::Pull, false, merge), &transfer)
+        }
+        Command::Sync { transfer, merge, all } => carry(transfer.request(Direction::Sync, all, merge), &transfer),
         Command::Pull { transfer, at: Some(time), .. } => history::pull_at(app, out, &transfer, time),
         Command::Status(status) => status::status(app, out, status),
         Command::Diff { paths, at: None, remote } => status::diff(app, out, &paths, remote.remote.as_deref()),
         Command::Diff { paths, at: Some(time), remote } => {
             status::diff_since(app, out, &paths, time, remote.remote.as_deref())
         }
-        Command::Include { patterns } => sync::include(app, out, &patterns),
+        Command::Include(arguments) => scope::include(app, out, arguments),
+        Command::Exclude(arguments) => scope::exclude(app, out, arguments),
         Command::Allow { paths } => sync::allow(app, out, &paths),
         Command::Config(arguments) => config::run(app, out, &arguments),
         Command::Remote(command) => remote::run(app, out, command),

@@ -35,6 +35,7 @@ pub fn run(app: &App<'_>, out: &mut Output, command: RemoteCommand) -> Result<()
             let Changed { value: remote, remotes } = remotes::reset(app, &name)?;
             out.info().line(format!("{} now counts as a new remote.", remote.address));
             out.info().line("Files that only one side has will be copied, and files that differ are conflicts.");
+            out.info().line("What it once had and no longer has is named first, in case it was removed on purpose.");
             out.info().hint(format!("`memsync sync {} --dry-run` shows what that means here.", remote.name));
             remotes
         }

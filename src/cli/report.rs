@@ -3,6 +3,7 @@
 use memsync_engine::text::count;
 
 use super::diff;
+use super::kept_home::HomeWriter;
 use super::output::{BOLD, DIM, Output, PLAIN, RED, Text, YELLOW};
 use crate::shell::shell_word;
 use crate::sync::secrets::{Finding, mask_path};
@@ -138,6 +139,8 @@ impl Writer<'_> {
         self.conflicts(out.always());
         self.secrets(out.always());
         self.skipped(out);
+        let home = HomeWriter { remote: &self.report.remote, workspace: self.workspace };
+        home.write(out, self.report, self.direction.is_none());
         for notice in &self.report.notices {
             out.info().part(YELLOW.bold(), "Note:").line(format!(" {notice}"));
         }
@@ -200,7 +203,7 @@ impl Writer<'_> {
             _ if is_settled && report.offline => {
                 text.heading(PLAIN, format!("Nothing has changed here. {address} was not checked."))
             }
-            _ if is_settled && !report.failing_backups.is_empty() => {
+            _ if is_settled && !(report.failing_backups.is_empty() && report.kept_home.is_empty()) => {
                 text.heading(PLAIN, format!("Nothing is waiting for {address}."))
             }
             _ if is_settled => text.heading(PLAIN, format!("Everything is in step with {address}.")),

@@ -27,7 +27,7 @@ pub fn write(app: &App<'_>, out: &mut Output, runs: &[RemoteRun], direction: Opt
         match &run.result {
             Ok(report) => {
                 Writer { report, workspace: &Workspace::nearest_or_here(app.folder())?, direction }.write(out);
-                if report.first_contact && !report.dry_run && direction.is_some() {
+                if report.first_contact && !report.empty_backup && !report.dry_run && direction.is_some() {
                     explain_new(out.info(), report)?;
                 }
                 answers.extend(out.is_json.then(|| raw(report)));

@@ -1,4 +1,4 @@
-//! `push`, `pull`, `sync`, `include` and `allow`.
+//! `push`, `pull`, `sync` and `allow`.
 
 use memsync_engine::secrets::mask_path;
 use memsync_engine::text::count;
@@ -18,15 +18,6 @@ pub fn transfer(app: &App<'_>, out: &mut Output, request: &TransferRequest, noti
         Err(error) => desktop::notify_of_failure(error),
     }
     runs::write(app, out, &runs?, Some(request.direction))
-}
-
-pub fn include(app: &App<'_>, out: &mut Output, patterns: &[String]) -> Result<()> {
-    let included = transfer::include(app, patterns)?;
-    out.info()
-        .line(format!("From now on, this folder also syncs what matches `{}`.", included.added.join("`, `")))
-        .hint("`memsync push` sends such files. Run the same `include` on each machine that should get them.");
-    out.fields(included);
-    Ok(())
 }
 
 pub fn allow(app: &App<'_>, out: &mut Output, paths: &[String]) -> Result<()> {

@@ -81,9 +81,10 @@ fn a_replaced_or_restored_remote_gets_no_transfer_until_reset() {
         a.ok(&["remote", "reset", remote.name()]);
         let report = a.report(1, &["sync"]);
         assert_eq!(
-            [&report["conflicts"], &report["pushed"], &report["pulled"]].map(paths),
+            [&report["conflicts"], &report["once_there"], &report["pulled"]].map(paths),
             [["a.md"], ["d.md"], ["other.md"]]
         );
+        assert_eq!(paths(&a.report(1, &["sync", "--yes"])["pushed"]), ["d.md"]);
     });
 }
 

@@ -19,6 +19,7 @@ mod drive_facts;
 mod drive_faults;
 mod drive_interrupted;
 mod dry_run;
+mod exclusions;
 mod failure_cases;
 mod folder_identity;
 mod git;

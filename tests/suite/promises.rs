@@ -255,3 +255,26 @@ fn the_past_is_the_same_everywhere() {
         }
     });
 }
+
+#[test]
+fn what_stays_home_stays_home() {
+    each_provider(|remote| {
+        let a = remote.seeded(&[("plan.md", "plan")]);
+        a.write(".memsyncignore", "Lawyer/\n").ok(&["exclude", "Journal", "--remote", remote.name()]);
+
+        // This machine has another name for the remote, and pushes before it has ever pulled.
+        let b = remote.world.machine("b");
+        b.write("Journal/monday.md", "a private thought").write("Lawyer/will.md", "a private will").write("b.md", "b");
+        b.ok(&["remote", "add", "cloud", &remote.address]);
+        b.ok(&["-q", "push"]).says("Journal/monday.md   a excludes Journal").says("Lawyer/will.md   a excludes Lawyer");
+
+        // Only a person on that machine can lift the rule.
+        a.ok(&["exclude", "--remove", "Journal"]);
+        b.write("Journal/tuesday.md", "a private plan").ok(&["-q", "sync"]).says("tuesday").hides("monday");
+
+        a.remove(".memsyncignore").write(".memsyncignore/folder", "").write("Lawyer/letter.md", "a private letter");
+        a.run(&["push"]).exits(1);
+        let stored = remote.all_bytes();
+        assert!(stored.contains("b.md") && !stored.contains("a private") && !stored.contains("Lawyer"), "{stored}");
+    });
+}

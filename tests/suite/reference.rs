@@ -75,7 +75,8 @@ const SHARED: [(&str, &[&str]); 7] = [
 
 /// Fields that hold text, and that no answer in the test happens to fill.
 const UNFILLED_TEXT: &str = "address changed_on_backup declared_root deletes existing failing_backups files gitignored in_history \
-    left_out merged missing notice_codes notices only orphan_scopes other_versions overdue project project_kind re removed \
+    left_out merged missing names notice_codes notices once_there only orphan_scopes other_versions overdue patterns \
+    project project_kind re removed \
     repository settled still_there why";
 
 fn written(shape: &Value, name: &str, shared: &mut BTreeMap<&'static str, Value>) -> String {
@@ -128,6 +129,8 @@ fn the_json_page_has_every_field() {
         .write("x.png", "x")
         .write("linked.md", "[gone](gone.md)");
     b.remove("c.md").remove("d.md").remove("e.md").remove("f.md");
+    b.ok(&["exclude", "home.md"]);
+    a.write("home.md", "x");
     run(&b, "status");
     let gutted = remote.world.machine("gutted");
     let fill = |text: &str| notes.iter().for_each(|name| _ = gutted.write(name, text.repeat(40)));
@@ -135,7 +138,7 @@ fn the_json_page_has_every_field() {
     gutted.ok(&["push", "../other"]);
     fill("b");
     run(&gutted, "status");
-    let lines = "status,diff,sync,pull,push,resolve,resolve --merge,resolve --both,undo,config,log -p,show f.md,restore a.md,allow secret.md,include x.png,remote add usb ../usb,remote list,remote reset usb,remote default drive,remote remove usb,\
+    let lines = "status,diff,sync,pull,push,resolve,resolve --merge,resolve --both,undo,config,log -p,show f.md,restore a.md,allow secret.md,include x.png,exclude x.csv --remote drive,remote add usb ../usb,status,remote list,remote reset usb,remote default drive,remote remove usb,\
         init,create p --title t --objective o,checkpoint --state s --next n --push,resume,validate,scope,status,doctor,schedule --dry-run,hook start,hook stop,completions bash,man,\
         relay hello --role r --topic t,relay who,relay off,task claim t --files f,task claim t --files f --as other,task note t --decision d --why w,task note t --phase p --next n,\
         task note t --rejected r,task note t --assumption a,task note t --question q,task note t text,task order t --decision ADVANCE --scope s,task verify t,task ack t,task list,task show t,\

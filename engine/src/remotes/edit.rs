@@ -11,6 +11,7 @@ use super::lookup::Remotes;
 use super::remote::{Remote, check_name};
 use crate::config::{ConfigFile, RemoteConfig};
 use crate::context::Context;
+use crate::exclusions::Heard;
 use crate::model::Role;
 use crate::scope::Patterns;
 
@@ -60,6 +61,8 @@ impl<'s> RemoteEditor<'s> {
                 login: None,
                 only: remote.only.clone(),
                 mailbox: remote.role == Role::Mailbox,
+                exclude: Vec::new(),
+                exclude_here: Vec::new(),
             };
             self.config.add_remote(&remote.name, &saved, remote.role == Role::Default)?;
             self.config.save()?;
@@ -94,10 +97,11 @@ impl<'s> RemoteEditor<'s> {
         Ok(Remote { role: Role::Default, ..remote })
     }
 
-    /// Accepts whatever is at a remote's address now, as if it had never been used.
+    /// Accepts whatever is at a remote's address now, as if it had never been used. Other machines' exclusions stay.
     pub fn reset(&mut self, name: &str) -> Result<Remote> {
         let remote = self.remotes().saved(name)?;
-        self.forget(&remote.name)?;
+        self.context.state.manifest().reset_remote(&remote.name)?;
+        self.finish_forgetting(&remote.name)?;
         Ok(remote)
     }
 
@@ -105,6 +109,12 @@ impl<'s> RemoteEditor<'s> {
     pub(crate) fn forget(&self, name: &str) -> Result<()> {
         let state = self.context.state;
         state.manifest().forget_remote(state.manifest().remote_id(name)?)?;
+        Heard::drop_remote(state, name)?;
+        self.finish_forgetting(name)
+    }
+
+    fn finish_forgetting(&self, name: &str) -> Result<()> {
+        let state = self.context.state;
         state.commit()?;
         let folder = self.remotes().work_folder(name);
         if !state.is_dry_run && check_name(name).is_ok() {

@@ -75,6 +75,12 @@ impl<'s> Remotes<'s> {
         self.all()?.iter().map(|remote| self.describe(remote)).collect()
     }
 
+    /// Whether this workspace has ever synced with the remote, since any reset.
+    pub fn was_used(&self, remote: &Remote) -> Result<bool> {
+        let manifest = self.context.state.manifest();
+        Ok(manifest.anchor(manifest.remote_id(&remote.name)?)?.is_some())
+    }
+
     /// How many files have a baseline, over all remotes.
     pub fn tracked_files(&self) -> Result<u32> {
         self.context.state.manifest().tracked_files()

@@ -56,16 +56,30 @@ pub(super) fn read_gitignore(file: &Path) -> Result<Gitignore> {
 /// In memsync's own file a line that does not parse is an error. Paths as people type them, with a leading `./`,
 /// backslashes, an indent, a comment or all their folders, would match nothing in Git; here they mean what they say.
 pub(super) fn read_memsyncignore(file: &Path) -> Result<Gitignore> {
-    let mut builder = builder()?;
+    Ok(parse_memsyncignore(file)?.0)
+}
+
+/// All that the lines of a `.memsyncignore` may mean, in order and in the matcher's syntax.
+pub(crate) fn memsyncignore_lines(file: &Path) -> Result<Vec<String>> {
+    Ok(parse_memsyncignore(file)?.1)
+}
+
+fn parse_memsyncignore(file: &Path) -> Result<(Gitignore, Vec<String>)> {
+    let (mut builder, mut meanings) = (builder()?, Vec::new());
     let folder = resolved(file.parent().unwrap_or(file));
     for (index, line) in lines(&text::read(file)?.unwrap_or_default()).iter().enumerate() {
         let mut added = builder.add_line(None, &translated(line)).map(drop);
+        meanings.extend(added.is_ok().then(|| translated(line)));
         for pattern in typed_meanings(line, &folder) {
-            added = added.or(builder.add_line(None, &pattern).map(drop));
+            if builder.add_line(None, &pattern).is_ok() {
+                added = Ok(());
+                meanings.push(pattern);
+            }
         }
         added.map_err(|error| Error::usage(format!("{}, line {}: {error}", file.display(), index + 1)))?;
     }
-    builder.build().map_err(|error| Error::usage(format!("{}: {error}", file.display())))
+    let matcher = builder.build().map_err(|error| Error::usage(format!("{}: {error}", file.display())))?;
+    Ok((matcher, meanings))
 }
 
 fn builder() -> Result<GitignoreBuilder> {

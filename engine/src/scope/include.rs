@@ -4,7 +4,7 @@ use std::path::Path;
 
 use memsync_providers::{Error, Remedy, Result, Scope, is_within};
 
-use super::patterns::Patterns;
+use super::patterns::{Patterns, escaped, plain_path};
 use super::{Excluded, IGNORE_FILE, Rules};
 use crate::paths::PRIVATE_FOLDER;
 use crate::text;
@@ -17,7 +17,7 @@ use crate::text;
 pub(crate) fn ignore_file_including(root: &Path, included: &[String], patterns: &[String]) -> Result<Option<String>> {
     if let Some(negated) = patterns.iter().find(|pattern| pattern.starts_with('!') && !root.join(pattern).exists()) {
         return Err(Error::usage(format!("{negated} cannot be included, since a pattern here can only add files"))
-            .hint(format!("To leave files out, put the pattern without its ! in {IGNORE_FILE}.")));
+            .hint("To leave files out, exclude the pattern without its !."));
     }
     let rules = Rules::load(root, &[included, patterns].concat(), Patterns::default())?;
     let mut overrides = String::new();
@@ -67,6 +67,17 @@ fn needs_override(rules: &Rules, root: &Path, path: &str) -> Result<bool> {
     }
 }
 
-fn escaped(path: &str) -> String {
-    path.chars().flat_map(|c| "\\*?[ ".contains(c).then_some('\\').into_iter().chain([c])).collect()
+/// The text of the workspace's ignore file without the lines that `include` added for these paths, if it has any.
+pub(crate) fn ignore_file_without(root: &Path, paths: &[String]) -> Result<Option<String>> {
+    let old = text::read(&root.join(IGNORE_FILE))?.unwrap_or_default();
+    let overrides: Vec<String> = paths.iter().map(|path| format!("!/{}", escaped(path))).collect();
+    let is_kept = |line: &&str| !overrides.iter().any(|added| added == line.trim_end_matches(['\r', '\n']));
+    let new: String = old.split_inclusive('\n').filter(is_kept).collect();
+    Ok((new != old).then_some(new))
+}
+
+/// The paths for which the workspace's ignore file overrides a `.gitignore`.
+pub(crate) fn included_paths(root: &Path) -> Result<Vec<String>> {
+    let text = text::read(&root.join(IGNORE_FILE))?.unwrap_or_default();
+    Ok(text.lines().filter_map(|line| plain_path(line.strip_prefix("!/")?)).collect())
 }

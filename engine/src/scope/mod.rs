@@ -14,8 +14,10 @@ use ignore::Match;
 use ignore::gitignore::Gitignore;
 use memsync_providers::{Result, Scope};
 
-pub(crate) use self::include::ignore_file_including;
+pub(crate) use self::ignore_file::memsyncignore_lines;
+pub(crate) use self::include::{ignore_file_including, ignore_file_without, included_paths};
 pub use self::patterns::Patterns;
+pub(crate) use self::patterns::{exclusion_matcher, plain_path};
 use crate::model::has_markdown_name;
 use crate::paths::PRIVATE_FOLDER;
 
@@ -31,6 +33,7 @@ pub fn is_noise(name: &str) -> bool {
 pub(crate) enum Excluded {
     /// Built in, or outside the part that this remote carries: not worth a word.
     Quietly,
+    /// By a `.memsyncignore`, or by an exclusion in the settings.
     ByIgnoreFile,
     ByGitignore,
     NotMarkdown,
@@ -54,6 +57,7 @@ pub(crate) struct Rules {
     include: Patterns,
     only: Patterns,
     ignore: Option<Gitignore>,
+    excluded: Option<Gitignore>,
     learned: RwLock<Learned>,
     /// Whether the scan has met anything that narrows the scope.
     has_learned: AtomicBool,
@@ -82,6 +86,7 @@ impl Rules {
             include: Patterns::in_any_case(include)?,
             only,
             ignore: is_readable.then(|| ignore_file::read_memsyncignore(&file)).transpose()?,
+            excluded: None,
             learned: RwLock::default(),
             has_learned: AtomicBool::new(false),
         };
@@ -89,6 +94,22 @@ impl Rules {
             rules.doubt("", IGNORE_FILE, ignore_file::obstacle(&file).unwrap_or_else(|| "cannot be read".into()));
         }
         Ok(rules)
+    }
+
+    /// The same rules, which also leave out what these patterns match.
+    pub fn excluding(self, patterns: &[&str]) -> Result<Rules> {
+        Ok(Rules { excluded: (!patterns.is_empty()).then(|| exclusion_matcher(patterns)).transpose()?, ..self })
+    }
+
+    /// The folders whose `.memsyncignore` counts, in order. The root is the empty path.
+    pub fn folders_with_ignore_file(&self) -> Vec<String> {
+        let learned = self.learned.read().unwrap_or_else(PoisonError::into_inner);
+        let mut folders: Vec<String> = learned.inner_ignores.keys().cloned().collect();
+        drop(learned);
+        folders.retain(|folder| self.excludes_folder(folder).is_none());
+        folders.extend(self.ignore.as_ref().map(|_| String::new()));
+        folders.sort();
+        folders
     }
 
     /// The inner workspaces and the unreadable ignore files that the scan has met.
@@ -129,6 +150,7 @@ impl Rules {
             include: self.include.clone(),
             only: self.only.clone(),
             ignore: self.ignore.clone(),
+            excluded: self.excluded.clone(),
             learned: RwLock::default(),
             has_learned: AtomicBool::new(false),
         }
@@ -190,7 +212,10 @@ impl Rules {
         let matched = self.ignore.as_ref().map_or(Match::None, |ignore| ignore.matched(path, is_folder));
         if !matched.is_whitelist() && is_folder && builtin::is_machine_folder(path.rsplit('/').next().unwrap_or(path)) {
             Some(Excluded::Quietly)
-        } else if matched.is_ignore() || is_ignored(&learned.inner_ignores, path, is_folder) {
+        } else if matched.is_ignore()
+            || is_ignored(&learned.inner_ignores, path, is_folder)
+            || self.excluded.as_ref().is_some_and(|excluded| excluded.matched(path, is_folder).is_ignore())
+        {
             Some(Excluded::ByIgnoreFile)
         } else if learned.is_in_doubt(path, matched.is_whitelist()) {
             Some(Excluded::InDoubt)
@@ -247,7 +272,10 @@ impl Scope for View<'_> {
     fn takes(&self, file: &str) -> bool {
         // Its folder was entered, so where no rule has been added, its own name decides.
         let (rules, name) = (self.rules, file.rsplit('/').next().unwrap_or(file));
-        let is_usual = rules.ignore.is_none() && rules.only.is_empty() && !rules.has_learned.load(Ordering::Acquire);
+        let is_usual = rules.ignore.is_none()
+            && rules.excluded.is_none()
+            && rules.only.is_empty()
+            && !rules.has_learned.load(Ordering::Acquire);
         (is_usual && has_markdown_name(name) && !builtin::is_temporary_file(name)) || rules.excludes(file).is_none()
     }
 

@@ -93,6 +93,40 @@ impl Patterns {
     }
 }
 
+/// One matcher for the patterns of `exclude`. They read like other patterns, and match in any letter case.
+pub(crate) fn exclusion_matcher(patterns: &[impl AsRef<str>]) -> Result<Gitignore> {
+    let mut builder = GitignoreBuilder::new(".");
+    builder.case_insensitive(true).map_err(invalid)?;
+    for pattern in patterns {
+        let pattern = nfc(pattern.as_ref());
+        let pattern = pattern.strip_prefix("./").unwrap_or(&pattern);
+        builder.add_line(None, &format!("/{}", escaped(pattern.trim_matches('/')))).map_err(invalid)?;
+        if Patterns::has_wildcard(pattern) {
+            let escape = if pattern.starts_with(['!', '#']) { "\\" } else { "" };
+            builder.add_line(None, &format!("{escape}{pattern}")).map_err(invalid)?;
+        }
+    }
+    builder.build().map_err(invalid)
+}
+
+/// A path as a line of an ignore file has to spell it.
+pub(super) fn escaped(path: &str) -> String {
+    path.chars().flat_map(|c| "\\*?[{} ".contains(c).then_some('\\').into_iter().chain([c])).collect()
+}
+
+/// The path that a line of an ignore file spells. `None` if it has a wildcard.
+pub(crate) fn plain_path(line: &str) -> Option<String> {
+    let (mut path, mut chars) = (String::new(), line.chars());
+    while let Some(c) = chars.next() {
+        match c {
+            '*' | '?' | '[' => return None,
+            '\\' => path.extend(chars.next()),
+            _ => path.push(c),
+        }
+    }
+    Some(path)
+}
+
 fn invalid(error: ignore::Error) -> Error {
     Error::usage(format!("not a valid pattern: {error}"))
 }

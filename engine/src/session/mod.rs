@@ -4,13 +4,14 @@ mod lock;
 mod opened;
 
 use memsync_providers::folder::disk;
-use memsync_providers::{ErrorKind, RelPath, Result};
+use memsync_providers::{Error, ErrorKind, RelPath, Remedy, Result};
 
 use self::lock::{Lock, is_read_only};
 use self::opened::OpenState;
 use crate::config::{Config, ConfigFile};
 use crate::connector::{Connector, DefaultConnector};
 use crate::context::Context;
+use crate::exclusions::{ExclusionEditor, OwnRules};
 use crate::files::{EntryFiles, Journal};
 use crate::frontend::Frontend;
 use crate::history::History;
@@ -19,11 +20,13 @@ use crate::model::{Direction, has_markdown_name};
 use crate::notice::{Notice, Notices};
 use crate::remotes::{Logins, Remote, RemoteEditor, Remotes};
 use crate::resolve::Resolver;
-use crate::scope::{IGNORE_FILE, ignore_file_including};
+use crate::scope::{IGNORE_FILE, ignore_file_including, ignore_file_without, included_paths};
 use crate::secrets::Finding;
 use crate::settings::Setting;
 use crate::sync::link::Link;
-use crate::sync::{self, Audience, Conflict, DiffForm, FileDiff, Options, ReadBack, Report, Transfer, conflicts};
+use crate::sync::{
+    self, Audience, Conflict, DiffForm, FileDiff, KeptHome, Options, ReadBack, Report, Transfer, conflicts,
+};
 use crate::workspace::Workspace;
 
 /// What a session is opened for.
@@ -191,6 +194,7 @@ impl<'a> Session<'a> {
     /// Syncs what `patterns` match from now on.
     pub fn include(&mut self, patterns: &[String]) -> Result<()> {
         let root = self.workspace.root();
+        OwnRules::of(self.config()).check_not_excluded(patterns)?;
         let ignore_file = ignore_file_including(root, &self.config().include, patterns)?;
         if let Some(text) = ignore_file.filter(|_| !self.is_dry_run()) {
             disk::replace(&root.join(IGNORE_FILE), text.as_bytes())?;
@@ -200,6 +204,45 @@ impl<'a> Session<'a> {
             self.config.include(&others)?;
         }
         self.config.save()
+    }
+
+    /// The patterns that widen the scope, and the paths that are synced although a `.gitignore` matches them.
+    pub fn included(&self) -> Result<Vec<String>> {
+        let mut paths = included_paths(self.workspace.root())?;
+        paths.retain(|path| !self.config().include.contains(path));
+        Ok([self.config().include.clone(), paths].concat())
+    }
+
+    /// Takes back an earlier `include`. No file is deleted, here or there.
+    pub fn remove_included(&mut self, patterns: &[String]) -> Result<()> {
+        let (root, included) = (self.workspace.root(), self.included()?);
+        if let Some(unknown) = patterns.iter().find(|pattern| !included.contains(pattern)) {
+            return Err(Error::usage(format!("{unknown} is not included")).remedy(Remedy::ListIncluded));
+        }
+        if let Some(text) = ignore_file_without(root, patterns)?.filter(|_| !self.is_dry_run()) {
+            disk::replace(&root.join(IGNORE_FILE), text.as_bytes())?;
+        }
+        let old = self.config().include.clone();
+        let kept: Vec<&str> = old.iter().filter(|pattern| !patterns.contains(pattern)).map(String::as_str).collect();
+        self.config.set_list(None, "include", &kept)?;
+        self.config.save()
+    }
+
+    pub fn exclusions<T>(&mut self, mut work: impl FnMut(ExclusionEditor<'_>) -> Result<T>) -> Result<T> {
+        self.with_repair(|session| {
+            let (context, config) = session.parts();
+            work(ExclusionEditor::new(context, config))
+        })
+    }
+
+    /// Tells a remote of this machine's exclusions, and carries no file. Returns whether it took them.
+    pub fn share_exclusions(&mut self, remote: &Remote) -> Result<bool> {
+        self.with_repair(|session| sync::share(session.link(remote)?))
+    }
+
+    /// The files that other machines' exclusions keep off a remote, which is not contacted.
+    pub fn kept_home(&mut self, remote: &Remote) -> Result<Vec<KeptHome>> {
+        self.with_repair(|session| sync::kept_home(session.context(), session.config(), remote))
     }
 
     /// Changes a setting to a value as a person types it.

@@ -1,7 +1,8 @@
 //! A second copy of who this workspace and its remotes are, in a small file beside the database.
 //!
 //! Without it, damage to the database would make a remote look new, and a push would fill the empty
-//! mount point of an unplugged disk. The database leads; the copy is read only to start a new one.
+//! mount point of an unplugged disk. It also has other machines' exclusions.
+//! The database leads; the copy is read only to start a new one.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -65,7 +66,7 @@ impl State {
 
     /// Brings the copy in line with what was just committed.
     pub(super) fn copy_identities(&self) -> Result<()> {
-        let meta = "SELECT key, value FROM meta WHERE key IN ('id', 'root') OR key GLOB 'unverified *'";
+        let meta = "SELECT key, value FROM meta WHERE key IN ('id', 'root', 'exclusions') OR key GLOB 'unverified *'";
         let now = Identities {
             meta: self.rows(meta, [], |row| row.try_into())?,
             remotes: self.rows("SELECT id, name, anchor_id, anchor_position FROM remotes ORDER BY id", [], |row| {

@@ -31,6 +31,7 @@ pub(crate) struct KnownConflict {
 }
 
 const BASELINE_LOST: &str = "baseline lost";
+const ONCE_THERE: &str = "once there";
 const NEVER_SHOWN: Hash = Hash([0; 32]);
 
 fn executable_key(remote: RemoteId, path: &str) -> String {
@@ -73,12 +74,48 @@ impl Manifest<'_> {
             "DELETE FROM caches WHERE owner IN (?, ?)",
             [Owner::Remote(remote).number(), Owner::PartFor(remote).number()],
         )?;
-        for keys in ["unverified", "address", "slice *", "ahead", "published", "expired", UNLANDED, BASELINE_LOST] {
+        for keys in [
+            "unverified",
+            "address",
+            "slice *",
+            "ahead",
+            "published",
+            "expired",
+            "kept home",
+            ONCE_THERE,
+            "offered",
+            UNLANDED,
+            BASELINE_LOST,
+        ] {
             self.0.execute("DELETE FROM meta WHERE key GLOB ?", [remote.key(keys)])?;
         }
         self.0.execute("DELETE FROM meta WHERE key GLOB ?", [executable_key(remote, "*")])?;
         self.forget_health(remote)?;
         self.0.execute("DELETE FROM remotes WHERE id = ?", [remote.0]).map(drop)
+    }
+
+    /// Forgets all about a remote, but for the files that it had.
+    pub fn reset_remote(&self, name: &str) -> Result<()> {
+        let remote = self.remote_id(name)?;
+        let mut files = self.once_there(remote)?;
+        files.extend(self.baseline(remote)?);
+        self.forget_remote(remote)?;
+        self.0.save(&self.remote_id(name)?.key(ONCE_THERE), &files)
+    }
+
+    /// The baseline from before a reset, without the files that have been synced or settled since.
+    pub fn once_there(&self, remote: RemoteId) -> Result<BTreeMap<RelPath, Hash>> {
+        let mut files: BTreeMap<RelPath, Hash> = self.0.load(&remote.key(ONCE_THERE))?;
+        if !files.is_empty() {
+            let baseline = self.baseline(remote)?;
+            files.retain(|path, _| !baseline.has(path));
+            self.0.save(&remote.key(ONCE_THERE), &files)?;
+        }
+        Ok(files)
+    }
+
+    pub fn clear_once_there(&self, remote: RemoteId) -> Result<()> {
+        self.0.save(&remote.key(ONCE_THERE), &BTreeMap::<RelPath, Hash>::new())
     }
 
     pub fn anchor(&self, remote: RemoteId) -> Result<Option<Anchor>> {

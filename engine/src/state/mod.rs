@@ -28,6 +28,8 @@ use memsync_providers::folder::disk::if_present;
 use memsync_providers::{Error, ErrorKind, Hash, IoContext, RelPath, Result, system};
 use rusqlite::types::Type;
 use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension, Row};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use tempfile::TempDir;
 
 pub(crate) use self::attachments::Attachments;
@@ -312,6 +314,21 @@ impl State {
 
     pub fn set_meta(&self, key: &str, value: &str) -> Result<()> {
         self.execute("INSERT OR REPLACE INTO meta VALUES (?, ?)", [key, value]).map(drop)
+    }
+
+    /// A value that was saved as JSON. One that is missing or damaged reads as empty.
+    pub fn load<T: Default + DeserializeOwned>(&self, key: &str) -> Result<T> {
+        Ok(self.meta(key)?.and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default())
+    }
+
+    /// It writes only what has changed, so that an idle run has nothing to flush.
+    pub fn save<T: Default + PartialEq + Serialize>(&self, key: &str, value: &T) -> Result<()> {
+        let text = serde_json::to_string(value).cannot("save", key)?;
+        match self.meta(key)? {
+            Some(_) if *value == T::default() => self.remove_meta(key),
+            old if *value == T::default() || old.as_ref() == Some(&text) => Ok(()),
+            _ => self.set_meta(key, &text),
+        }
     }
 
     pub fn remove_meta(&self, key: &str) -> Result<()> {

@@ -104,6 +104,12 @@ impl Ancestry<'_> {
         Ok(self.0.row(sql, params![path.as_str(), remote.0], |_| Ok(()))?.is_some())
     }
 
+    /// Whether the history of `remote` has any version of the file.
+    pub fn is_on_record(&self, remote: RemoteId, path: &str) -> Result<bool> {
+        let sql = "SELECT 1 FROM versions WHERE path = ? AND remote = ? LIMIT 1";
+        Ok(self.0.row(sql, params![path, remote.0], |_| Ok(()))?.is_some())
+    }
+
     /// Of two accounts of one version, it keeps the fuller, and then the earlier.
     pub fn add(&self, remote: RemoteId, node: &Node, sending: Sending) -> Result<()> {
         const SQL: &str = "INSERT INTO versions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET \

@@ -11,6 +11,7 @@ use memsync_providers::{
 
 use super::attributes::AttributeCarrier;
 use super::distinct_times::renew_repeated;
+use super::keep_home::{self, Hidden};
 use super::observed::Observed;
 use super::pending::Renames;
 use super::plan::{Step, files_on};
@@ -19,6 +20,7 @@ use super::screening::{Screened, Screening};
 use super::{copies, discards, intents};
 use crate::config::Config;
 use crate::context::Context;
+use crate::exclusions::{OwnRules, RuleObjects};
 use crate::files::{Target, Write, failures, paths_of};
 use crate::model::{Action, Role, Side, Sides};
 use crate::packs::Packs;
@@ -45,6 +47,10 @@ pub(crate) struct Link<'s> {
     pub selection: Patterns,
     /// What each of the other remotes carries, if not everything.
     pub other_parts: Vec<Patterns>,
+    /// The files to send although another machine has excluded them.
+    pub(super) anyway: Patterns,
+    pub(super) own_rules: OwnRules,
+    pub(super) machine: String,
     include: Vec<String>,
     pub(super) keep_days: u16,
     /// Only a push, a pull or a sync may repair anything on the remote.
@@ -110,6 +116,9 @@ impl<'s> Link<'s> {
             renames: Renames::default(),
             selection: Patterns::default(),
             other_parts: other_parts(config, remote)?,
+            anyway: Patterns::default(),
+            own_rules: OwnRules::of(config),
+            machine: config.machine_name(),
             include: config.include.clone(),
             keep_days: config.days_kept(),
             only_looks: true,
@@ -122,7 +131,9 @@ impl<'s> Link<'s> {
         match side {
             Side::There => Owner::Remote(self.id),
             // A scan drops the entries of files that it did not see.
-            Side::Here if self.remote.carries_all() => Owner::Workspace,
+            Side::Here if self.remote.carries_all() && !self.own_rules.singles_out(&self.remote.name) => {
+                Owner::Workspace
+            }
             Side::Here => Owner::PartFor(self.id),
         }
     }
@@ -138,27 +149,39 @@ impl<'s> Link<'s> {
         let state = self.context.state;
         self.context.frontend.stage("Comparing", None);
         let rules = Rules::load(self.context.workspace.root(), &self.include, self.remote.carried()?)?;
+        let rules = rules.excluding(&self.own_rules.patterns(&self.remote.name))?;
         let known = state.manifest().anchor(self.id)?;
         let (baseline, sides) = self.snapshots(&rules, look, known.as_ref())?;
         Side::BOTH.iter().for_each(|side| state.attachments.note_sizes(&sides[*side]));
         let discards = state.manifest().discards(self.id)?;
         let is_baseline_lost = state.manifest().is_baseline_lost(self.id)?;
-        let mut observed = Observed { baseline, is_baseline_lost, sides, discards, rules, unconfirmed: HashMap::new() };
+        let mut observed = Observed {
+            baseline,
+            is_baseline_lost,
+            sides,
+            discards,
+            rules,
+            unconfirmed: HashMap::new(),
+            hidden: Hidden::default(),
+        };
         self.private.here = state.note_privacy(&observed.sides.here)?;
         self.private.here.extend(observed.sides.there.private.clone());
         self.private.there = std::mem::take(&mut observed.sides.here.private);
         if look == Look::Offline {
             self.assume_remote_unchanged(&mut observed)?;
+            keep_home::hide(self, &mut observed, Vec::new())?;
             return Ok(observed);
         }
         if known.is_none() && self.providers.there.anchor().is_none() && state.is_unverified(self.id)? {
             let cause = "looks unused, and memsync's record of it was lost; is its disk connected?";
             return Err(self.with_way_back(Error::new(ErrorKind::Gone, format!("{} {cause}", self.remote.address))));
         }
+        let unreadable_rules = keep_home::read_rules(self)?;
         self.read_history(&observed)?;
         intents::settle(self, &mut observed)?;
         copies::make_rivals(self, &mut observed)?;
         discards::drop_spent(self, &mut observed)?;
+        keep_home::hide(self, &mut observed, unreadable_rules)?;
         discards::follow_confirmed_deletions(self, &mut observed)?;
         self.use_better_bases(&mut observed)?;
         Ok(observed)
@@ -168,6 +191,13 @@ impl<'s> Link<'s> {
     pub fn packs(&mut self) -> Option<Packs<'_, 's>> {
         let storage = self.providers.there.storage().filter(|_| self.recorder.is_some())?;
         Some(Packs { context: self.context, remote: self.id, address: self.remote.address.to_string(), storage })
+    }
+
+    /// `None` if the remote carries no rules.
+    pub(super) fn rule_objects(&mut self) -> Option<RuleObjects<'_, 's>> {
+        let (owner, Remote { name, role, address, .. }) = (Owner::Remote(self.id), &self.remote);
+        let storage = self.providers.there.storage().filter(|_| *role != Role::Mailbox)?;
+        Some(RuleObjects { context: self.context, owner, remote: name, storage, is_disk: address.kind().is_disk })
     }
 
     fn read_history(&mut self, observed: &Observed) -> Result<()> {

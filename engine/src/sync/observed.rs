@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use memsync_providers::{Content, Entry, Error, Hash, RelPath, Result, Snapshot};
 
+use super::keep_home::Hidden;
 use super::plan::{self, Deletions, Input, Plan, Step, Verdict};
 use super::report::Held;
 use crate::model::{Edit, Side, Sides};
@@ -21,6 +22,7 @@ pub(crate) struct Observed {
     pub rules: Rules,
     /// Writes that may have landed and been edited since, oldest first.
     pub unconfirmed: HashMap<RelPath, Vec<Event>>,
+    pub hidden: Hidden,
 }
 
 impl Observed {

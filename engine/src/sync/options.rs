@@ -12,9 +12,11 @@ pub struct Options {
     /// Merge files that were changed on both sides, when pulling. `None` leaves it to the config.
     pub merge: Option<bool>,
     /// Go on where a person would be asked: a first contact, a copied workspace, a mass deletion,
-    /// or the loss of most text.
+    /// the loss of most text, or files that a remote had before it was reset.
     pub yes: bool,
     pub only: Patterns,
+    /// The files to send although another machine has excluded them.
+    pub anyway: Patterns,
     pub audience: Audience,
     /// Set if there is a person to ask. The run then stops at the first question that has no answer
     /// here, and puts it in its report's `to_confirm`.

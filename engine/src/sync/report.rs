@@ -5,7 +5,9 @@ use serde::{Serialize, Serializer};
 
 use super::diff::{Changes, Diff};
 use super::gutting::Gutted;
+use super::keep_home::{KeptHome, UnreadableRules};
 use super::merge::{NotMerged, Region};
+use super::offered::Offered;
 use super::plan::Vanished;
 use crate::model::{ConflictKind, Edit, Side};
 use crate::notice::Notice;
@@ -37,6 +39,15 @@ pub struct Report {
     pub vanished: Vec<Vanished>,
     /// Edits that are held because most notes have lost most of their text.
     pub gutted: Vec<Gutted>,
+    /// New files that are not pushed, because another machine has excluded them.
+    pub kept_home: Vec<KeptHome>,
+    pub unreadable_rules: UnreadableRules,
+    /// Files that are not pushed, because the remote had them before it was reset and no longer has.
+    pub once_there: Vec<RelPath>,
+    /// The remote is a backup, and no file goes to it.
+    pub empty_backup: bool,
+    /// Files on the remote that another machine has included, and this one has not.
+    pub offered: Offered,
     /// Other remotes, which are backups and whose last run failed.
     #[serde(serialize_with = "names")]
     pub failing_backups: Vec<RemoteInfo>,
@@ -196,6 +207,11 @@ impl Report {
             secrets: Vec::new(),
             vanished: Vec::new(),
             gutted: Vec::new(),
+            kept_home: Vec::new(),
+            unreadable_rules: UnreadableRules::default(),
+            once_there: Vec::new(),
+            empty_backup: false,
+            offered: Offered::default(),
             failing_backups: Vec::new(),
             changed_on_backup: Vec::new(),
             notices: Vec::new(),
@@ -218,11 +234,14 @@ impl Report {
             (self.vanished.iter().map(|vanished| vanished.gone).sum(), "file", " gone at once"),
             (self.gutted.iter().map(|gutted| gutted.paths.len()).sum(), "note", " with most of the text gone"),
             (self.changed_on_backup.len(), "file", " changed on the backup"),
+            (self.unreadable_rules.files.len(), "file", " held back for rules that cannot be read"),
+            (self.once_there.len(), "file", " held back since the reset"),
         ];
         let parts: Vec<_> = counts
             .iter()
             .filter(|(number, ..)| *number > 0)
             .map(|(number, noun, rest)| count(*number, noun) + rest)
+            .chain(self.empty_backup.then(|| "it is empty".into()))
             .collect();
         (!parts.is_empty()).then(|| parts.join(", "))
     }

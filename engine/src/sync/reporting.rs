@@ -82,7 +82,8 @@ pub(super) fn add_pending(
         }
     }
     let gutted = report.gutted.iter().flat_map(|gutted| &gutted.paths);
-    let withheld: HashSet<RelPath> = report.secrets.iter().map(|file| &file.path).chain(gutted).cloned().collect();
+    let withheld: HashSet<RelPath> =
+        report.secrets.iter().map(|file| &file.path).chain(gutted).chain(&report.once_there).cloned().collect();
     for step in plan.steps.iter().filter(|step| !stopped.contains_key(&step.path) && !withheld.contains(&step.path)) {
         match &step.verdict {
             Verdict::Carry(Side::Here, _) | Verdict::CarryNext(Side::Here, _) => report.to_push.extend(change_of(step)),
@@ -125,6 +126,13 @@ pub(super) fn add_pending(
         report.skipped.push(skipped(path, *side, Reason::of(outcome, Reason::KeptChanging), true));
     }
     report.skipped.sort_by(|a, b| a.path.cmp(&b.path));
+}
+
+/// Adds the files that the other machines' rules keep home.
+pub(super) fn add_hidden(observed: &Observed, only: &Patterns, report: &mut Report) {
+    report.kept_home = observed.hidden.kept_home.iter().filter(|file| only.selects(&file.path)).cloned().collect();
+    report.unreadable_rules = observed.hidden.unreadable.clone();
+    report.unreadable_rules.files.retain(|path| only.selects(path));
 }
 
 /// Names the places below which the rules could not decide.

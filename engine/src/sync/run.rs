@@ -8,15 +8,16 @@ use memsync_providers::{Backoff, Error, Obstacle, Outcome, RelPath, Result};
 use super::carry::{self, Carrier};
 use super::link::{Link, Look, Stopped, stopped_on};
 use super::observed::Observed;
-use super::options::Options;
+use super::options::{Audience, Options};
 use super::pending::Rename;
 use super::plan::{Deletions, Plan, Step, Verdict};
 use super::renames;
 use super::report::Report;
 use super::versions::Versions;
-use super::{gutting, publish, reporting, withhold};
+use super::{gutting, keep_home, offered, once_there, publish, reporting, withhold};
 use crate::files::Write;
-use crate::model::{Action, Direction, Side};
+use crate::model::{Action, Direction, Role, Side};
+use crate::notice::Notice;
 use crate::state::Event;
 use crate::text::count;
 
@@ -54,7 +55,10 @@ impl Run<'_, '_> {
     pub fn finish(mut self, mut observed: Observed) -> Result<Report> {
         let (plan, stopped) = self.attempt_until_settled(&mut observed).map_err(|error| self.with_progress(error))?;
         if self.direction != Direction::Pull {
-            publish::publish(&mut self.link, &observed).map_err(|error| self.with_progress(error))?;
+            self.finish_push(&observed).map_err(|error| self.with_progress(error))?;
+        }
+        if self.direction != Direction::Push && self.options.audience != Audience::Nobody {
+            self.report.offered = offered::find_if_new(&self.link, &observed)?;
         }
         let Run { mut link, mut report, .. } = self;
         reporting::tidy(&mut report.pushed);
@@ -75,6 +79,20 @@ impl Run<'_, '_> {
             rayon::spawn(move || drop(listings));
         }
         Ok(report)
+    }
+
+    /// Sends what goes beside the files, and says what has stayed home.
+    fn finish_push(&mut self, observed: &Observed) -> Result<()> {
+        let Run { link, report, options, .. } = self;
+        publish::publish(link, observed)?;
+        if !keep_home::finish_sharing(link, observed)? {
+            report.notices.push(Notice::RulesNotShared { address: link.remote.address.to_string() });
+        }
+        reporting::add_hidden(observed, &options.only, report);
+        keep_home::mark_named(link, &mut report.kept_home, options)?;
+        let has_no_files = Side::BOTH.iter().all(|side| observed.sides[*side].entries.is_empty());
+        report.empty_backup = link.remote.role == Role::Backup && has_no_files;
+        Ok(())
     }
 
     /// Returns what is left of the last plan, and what stopped the last attempt.
@@ -118,7 +136,9 @@ impl Run<'_, '_> {
         }
         // If there is more to come, the push waits for it, so that all of it leaves as one.
         if self.direction != Direction::Pull && (is_last || !attempt.leads_on) {
-            let steps = self.leaving(observed, plan, Side::Here)?;
+            let mut steps = self.leaving(observed, plan, Side::Here)?;
+            self.report.once_there = once_there::find(&self.link, plan, self.options)?;
+            steps.retain(|step| self.report.once_there.binary_search(&step.path).is_err());
             let checked = withhold::check(&mut self.link, steps)?;
             self.report.secrets = checked.withheld;
             attempt.stopped.extend(stopped_on(Side::Here, checked.unread));

@@ -8,9 +8,10 @@ use super::options::{Audience, Options};
 use super::plan::{Deletions, Verdict};
 use super::report::{Conflict, FileChange, Report};
 use super::versions::Versions;
-use super::{conflicts, gutting, renames, reporting, withhold};
+use super::{KeptHome, conflicts, gutting, offered, once_there, renames, reporting, withhold};
 use crate::config::Config;
 use crate::context::Context;
+use crate::exclusions::Heard;
 use crate::model::{ConflictKind, Edit, Side};
 use crate::remotes::{Remote, Remotes};
 use crate::scope::Patterns;
@@ -32,6 +33,9 @@ pub(crate) fn status(
     let observed = renames::observe(&mut link, if offline { Look::Offline } else { Look::Survey })?;
     let mut plan = observed.plan(options.deletions(config), &options.only);
     report.secrets = withhold::check(&mut link, plan.leaving(Side::Here))?.withheld;
+    report.once_there = once_there::find(&link, &plan, options)?;
+    reporting::add_hidden(&observed, &options.only, &mut report);
+    report.offered = offered::find(&link, &observed)?;
     if offline {
         let known = manifest.conflicts(link.id)?;
         plan.steps.retain(|step| !known.contains_key(&step.path));
@@ -48,6 +52,14 @@ pub(crate) fn status(
     report.left_out = Some(reporting::left_out(&observed));
     context.state.commit()?;
     Ok(report)
+}
+
+/// The files that other machines' rules keep off a remote, which is not contacted.
+pub(crate) fn kept_home(context: Context<'_>, config: &Config, remote: &Remote) -> Result<Vec<KeptHome>> {
+    if !Heard::load(context.state)?.rules.iter().any(|heard| heard.holds_for(&remote.name)) {
+        return Ok(Vec::new());
+    }
+    Ok(Link::offline(context, config, remote)?.observe(Look::Offline)?.hidden.kept_home)
 }
 
 /// How the two sides differ in `paths`, which are files or folders; in everything if there are none.

@@ -10,9 +10,10 @@ use super::options::Options;
 use super::plan::Deletions;
 use super::report::{Confirmation, Held, Report, trouble_in};
 use super::run::Run;
-use super::{renames, reporting};
+use super::{keep_home, once_there, renames, reporting};
 use crate::config::ConfigFile;
 use crate::context::Context;
+use crate::exclusions::Heard;
 use crate::model::{Direction, Role, Side, Sides};
 use crate::notice::Notice;
 use crate::remotes::{Remote, RemoteEditor, RemoteInfo, Remotes};
@@ -69,7 +70,9 @@ impl<'a, 's> Transfer<'a, 's> {
     }
 
     fn carry(&mut self) -> Result<Report> {
-        self.check_not_a_copy()?;
+        if self.direction != Direction::Pull {
+            self.context.identity.check_not_a_copy()?;
+        }
         let answers = self.options.answers.as_ref().filter(|_| !self.options.yes);
         if answers.is_some_and(|answers| answers.first_contact == Some(false)) {
             return Err(Error::new(ErrorKind::NeedsPerson, "cancelled; nothing was transferred"));
@@ -85,6 +88,7 @@ impl<'a, 's> Transfer<'a, 's> {
 
         let mut link = Link::for_transfer(self.context, &config, &self.remote)?;
         link.selection = self.options.only.clone();
+        link.anyway = self.options.anyway.clone();
         let (state, info) = (self.context.state, self.describe()?);
         let is_first = state.manifest().anchor(link.id)?.is_none() && info.health.last_success.is_none();
         // A first run that was interrupted has not said what a first run says.
@@ -122,7 +126,14 @@ impl<'a, 's> Transfer<'a, 's> {
             self.config.include(&ATTACHMENTS.map(String::from))?;
             self.config.save()?;
         }
+        if self.direction != Direction::Pull {
+            once_there::accept_unused_place(&link, self.options)?;
+        }
         self.establish(&mut link, &observed)?;
+        if self.direction != Direction::Pull {
+            // Ahead of the files, since a long push may be interrupted. The run's end tells if they did not fit.
+            keep_home::start_sharing(&mut link, &observed)?;
+        }
         if self.direction != Direction::Pull
             && let paths @ 1.. = restrict_copies(&mut link, &observed)?
         {
@@ -144,23 +155,13 @@ impl<'a, 's> Transfer<'a, 's> {
         format!("completed {}", self.remote.name)
     }
 
-    fn check_not_a_copy(&self) -> Result<()> {
-        match &self.context.identity.copy_of {
-            Some(original) if self.direction != Direction::Pull => {
-                let message =
-                    format!("this workspace is a copy of {}, and would push to the same remotes", original.display());
-                Err(Error::new(ErrorKind::NeedsPerson, message).remedy(Remedy::ConfirmCopy))
-            }
-            _ => Ok(()),
-        }
-    }
-
     /// Starts from nothing with a remote that is not saved yet, unless a first contact with this very
     /// address was interrupted. The name may have stood for another.
     fn begin_first_contact(&self) -> Result<()> {
         let (state, address) = (self.context.state, self.remote.address.to_string());
         if state.meta(&self.id()?.key("address"))?.as_ref() != Some(&address) {
             state.manifest().forget_remote(self.id()?)?;
+            Heard::drop_remote(state, &self.remote.name)?;
             state.set_meta(&self.id()?.key("address"), &address)?;
         }
         Ok(())

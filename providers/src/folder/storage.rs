@@ -79,7 +79,10 @@ impl FolderStorage {
 
 impl Storage for FolderStorage {
     fn list(&mut self) -> Result<Vec<Object>> {
-        let objects = self.entries()?.into_iter().filter(|(name, _)| is_object_name(name));
+        // iCloud leaves `.NAME.icloud` for an object that it has not downloaded. That is there, and cannot be read.
+        let real_name = |name: &str| Some(name.strip_prefix('.')?.strip_suffix(".icloud")?.to_owned());
+        let named = self.entries()?.into_iter().map(|(name, metadata)| (real_name(&name).unwrap_or(name), metadata));
+        let objects = named.filter(|(name, _)| !name.is_empty() && is_object_name(name));
         Ok(objects
             .map(|(name, metadata)| Object { name, size: metadata.len(), privacy: system::privacy(&metadata) })
             .collect())

@@ -72,14 +72,38 @@ pub(super) fn make(
         }
         writeln!(input, "{commands}")?;
         let last = records.as_ref().map_or(Ok(mark + 1), |records| records.write(input, mark + 1))?;
-        (1..=last).try_for_each(|mark| writeln!(input, "get-mark :{mark}"))?;
-        writeln!(input, "done")
+        finish(input, last)
     };
+    let mut ids = import(repo, host, &feed)?;
+    let writes = changes.iter().filter(|change| matches!(change, Change::Write { .. })).count();
+    let records = NewCommit::of(ids.split_off(ids.len().min(writes + 1)));
+    Ok((NewCommit::of(ids).ok_or_else(|| unexpected(""))?, records))
+}
+
+/// Makes a commit of the records, and none for the branch.
+pub(super) fn make_records(repo: &Repo, host: Host<'_>, records: &Draft<'_>) -> Result<NewCommit> {
+    let feed = |input: &mut process::Input<'_>| -> io::Result<()> {
+        writeln!(input, "feature done")?;
+        let last = records.write(input, 0)?;
+        finish(input, last)
+    };
+    NewCommit::of(import(repo, host, &feed)?).ok_or_else(|| unexpected(""))
+}
+
+/// Asks for the id of each mark, and ends the stream.
+fn finish(input: &mut process::Input<'_>, last_mark: usize) -> io::Result<()> {
+    (1..=last_mark).try_for_each(|mark| writeln!(input, "get-mark :{mark}"))?;
+    writeln!(input, "done")
+}
+
+/// Returns the ids that the stream asks for.
+fn import(
+    repo: &Repo,
+    host: Host<'_>,
+    feed: &(dyn Fn(&mut process::Input<'_>) -> io::Result<()> + Sync),
+) -> Result<Vec<Oid>> {
     // `--force` concerns only the private branches, which may hold a commit that lost a race.
     let command = repo.command(&["fast-import", "--quiet", "--force", "--depth=0", "--date-format=now"]);
-    let output = process::run(host, command, Some(&feed), process::text)?.succeeded()?;
-    let mut ids = output.lines().map(|line| Oid::parse(line).ok_or_else(|| unexpected(&output)));
-    let writes = changes.iter().filter(|change| matches!(change, Change::Write { .. })).count();
-    let made = NewCommit::of(ids.by_ref().take(writes + 1).collect::<Result<_>>()?);
-    Ok((made.ok_or_else(|| unexpected(&output))?, NewCommit::of(ids.collect::<Result<_>>()?)))
+    let output = process::run(host, command, Some(feed), process::text)?.succeeded()?;
+    output.lines().map(|line| Oid::parse(line).ok_or_else(|| unexpected(&output))).collect()
 }

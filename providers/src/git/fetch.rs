@@ -47,12 +47,14 @@ impl Fetch<'_> {
         Ok(fetched)
     }
 
-    /// Records move with the branch, so this seldom has anything to fetch: after an upgrade, or a resumed fetch.
+    /// Fetches records that have not come with the branch, as when they moved alone.
     pub fn missed_records(&mut self) -> Result<()> {
         let Some(refspec) = self.records.refspec(self.repo) else { return Ok(()) };
-        if self.run_git(&[&refspec])?.result.is_err() {
+        let finished = self.run_git(&[&refspec])?;
+        if finished.result.is_err() && !finished.timed_out && may_be_due_to_records(&finished.stderr) {
             return self.records.pause(self.repo);
         }
+        self.check(&finished)?;
         self.records.note_fetched(self.repo);
         Ok(())
     }

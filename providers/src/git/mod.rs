@@ -227,7 +227,9 @@ impl Git {
         outcomes: &[Outcome],
         changes: &[&Change],
     ) -> Result<Pushed> {
-        if let Some(write_records) = batch.records.filter(|_| self.records.can_send(&self.repo)) {
+        if !self.records.can_send(&self.repo) {
+            self.records.drop_changes();
+        } else if let Some(write_records) = batch.records {
             write_records(outcomes, self)?;
         }
         let pushed = self.commit_and_push(host, branch, changes, batch.message)?;
@@ -237,6 +239,25 @@ impl Git {
         self.uses_sha256 = !self.uses_sha256;
         self.repo.discard(false)?;
         self.commit_and_push(host, branch, changes, batch.message)
+    }
+
+    /// Moves the records while the branch stays. Returns whether the remote took them.
+    fn push_records(&mut self, host: Host<'_>) -> Result<bool> {
+        let Some(tip) = self.tree.tip().filter(|_| self.records.can_send(&self.repo)) else { return Ok(false) };
+        let Some(draft) = self.records.draft(host, &self.repo)? else { return Ok(true) };
+        let made = commit::make_records(&self.repo, host, &draft)?;
+        let push = Push {
+            repo: &self.repo,
+            branch: Update { reference: &format!("refs/heads/{}", self.branch()?), old: Some(tip), new: tip },
+            records: Some(self.records.update_to(&made.commit)),
+        };
+        let pushed = push.run(host, &mut self.connection)?;
+        match pushed {
+            Pushed::Accepted => self.records.advance(&self.repo, made.commit, made.blobs)?,
+            Pushed::RecordsRefused => self.records.pause(&self.repo)?,
+            Pushed::Stale | Pushed::OtherHash => {}
+        }
+        Ok(pushed == Pushed::Accepted)
     }
 }
 
@@ -259,8 +280,21 @@ impl Storage for Git {
         Ok(())
     }
 
+    fn is_unreadable(&self) -> bool {
+        self.records.is_unreadable()
+    }
+
     fn is_beside_commits(&self) -> bool {
         true
+    }
+
+    fn flush(&mut self, host: Host<'_>) -> Result<bool> {
+        if !self.records.has_changes() {
+            return Ok(true);
+        }
+        let is_sent = self.push_records(host);
+        self.records.drop_changes();
+        is_sent
     }
 
     fn read_from_commits(&mut self, host: Host<'_>, files: &[(RelPath, Content)]) -> Result<()> {

@@ -1,7 +1,7 @@
 //! What a commit cannot say: the objects of a [`Storage`](crate::Storage), as the files of a ref beside the branch.
 //!
-//! They travel in the branch's own fetch and push, and the two refs move together or not at all. Notes never
-//! wait for them: where they cannot be fetched or pushed, memsync does without.
+//! They travel in the branch's own fetch and push, and the two refs move together or not at all. Where they
+//! cannot be fetched or pushed, the branch goes without them.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs;
@@ -44,6 +44,8 @@ struct Saved {
     commit: Option<Oid>,
     files: BTreeMap<String, File>,
     pause: Option<Pause>,
+    /// Git could not list the commit.
+    is_damaged: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -90,7 +92,7 @@ impl Records {
 
     /// What was recorded for a branch that is gone says nothing of a new one, so the next push replaces it.
     pub fn start_afresh(&mut self) {
-        (self.saved.commit, self.saved.files) = (self.tip.clone(), BTreeMap::new());
+        self.saved = Saved { commit: self.tip.clone(), pause: self.saved.pause.take(), ..Saved::default() };
     }
 
     pub fn update_to<'a>(&'a self, commit: &'a Oid) -> Update<'a> {
@@ -127,10 +129,20 @@ impl Records {
     pub fn catch_up(&mut self, host: Host<'_>, repo: &Repo) -> Result<()> {
         let Some(tip) = self.tip.as_ref().filter(|_| self.has_news()) else { return Ok(()) };
         let command = repo.command(&["ls-tree", "-l", "-z", &format!("{tip}^{{commit}}")]);
-        let listing = process::run(host, command, None, process::text)?.result.unwrap_or_default();
+        let listing = process::run(host, command, None, process::text)?.result;
+        let is_damaged = listing.is_err();
+        let listing = listing.unwrap_or_default();
         let files = listing.split_terminator('\0').filter_map(parse_file).take(MAX_OBJECTS).collect();
-        self.saved = Saved { commit: Some(tip.clone()), files, pause: None };
+        self.saved = Saved { commit: Some(tip.clone()), files, pause: None, is_damaged };
         self.save(repo)
+    }
+
+    pub fn is_unreadable(&self) -> bool {
+        self.saved.commit != self.tip || self.saved.is_damaged
+    }
+
+    pub fn has_changes(&self) -> bool {
+        !self.added.is_empty() || !self.removed.is_empty()
     }
 
     /// Whether the next push can take changes along. A repository that someone works in gets none, since
@@ -176,7 +188,7 @@ impl Records {
 
     /// The commit that makes the changes. `None` if there are none.
     pub fn draft(&self, host: Host<'_>, repo: &Repo) -> Result<Option<Draft<'_>>> {
-        if self.added.is_empty() && self.removed.is_empty() {
+        if !self.has_changes() {
             return Ok(None);
         }
         // With a parent, Git sends only the new files. Without one, a first fetch gets only the present ones.
@@ -198,7 +210,7 @@ impl Records {
             files.insert(name.clone(), File { blob, size: bytes.len() as u64 });
         }
         self.tip = Some(commit.clone());
-        self.saved = Saved { commit: Some(commit), files, pause: None };
+        self.saved = Saved { commit: Some(commit), files, ..Saved::default() };
         self.save(repo)
     }
 }

@@ -336,6 +336,15 @@ impl Run {
         self
     }
 
+    /// The arguments of the first command in backticks that holds `word`.
+    #[track_caller]
+    pub fn hinted(&self, word: &str) -> Vec<&str> {
+        let mut quoted = self.stdout.split('`').chain(self.stderr.split('`'));
+        let command = quoted.find(|text| text.starts_with("memsync ") && text.contains(word));
+        let words = command.unwrap_or_else(|| panic!("no hint with {word:?} in {self:?}")).split(' ').skip(1);
+        words.map(|word| word.trim_matches(['\'', '"'])).collect()
+    }
+
     #[track_caller]
     pub fn hides(self, text: &str) -> Run {
         assert!(

@@ -1,7 +1,7 @@
 //! A remote of any provider, as a person with direct access sees and changes it.
 
 use super::fake_drive::FakeDrive;
-use super::{Files, Machine, World};
+use super::{Files, Machine, World, all_files};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -102,6 +102,39 @@ impl Remote {
 
     pub fn files(&self) -> Files {
         self.drive.as_ref().map_or_else(|| self.checkout().files(), |drive| drive.act(|state| state.tree("notes")))
+    }
+
+    /// Every name and byte that it holds, with packs unpacked. Of Git, that leaves out the branch's earlier commits.
+    pub fn all_bytes(&self) -> String {
+        let place = self.world.path("remote.git");
+        let stored: Vec<(String, Vec<u8>)> = match self.kind {
+            Kind::Folder => all_files(&self.world.path("remote")).into_iter().collect(),
+            Kind::Drive => self.drive().act(|state| {
+                let mut stored = Vec::new();
+                for file in state.files.values() {
+                    stored.push((file.name.clone(), Vec::new()));
+                    stored.extend(file.revisions.iter().map(|old| (file.name.clone(), old.bytes.clone())));
+                }
+                stored
+            }),
+            Kind::Git => {
+                let git = |arguments: &[&str]| {
+                    self.world.command("git").args(arguments).current_dir(&place).output().unwrap().stdout
+                };
+                let mut stored = Vec::new();
+                for revisions in [&["--no-walk", "--branches"][..], &["--glob=refs/memsync"]] {
+                    let listing = String::from_utf8(git(&[&["rev-list", "--objects"], revisions].concat())).unwrap();
+                    let named =
+                        listing.lines().filter_map(|line| line.split_once(' ')).filter(|(_, name)| !name.is_empty());
+                    stored.extend(named.map(|(id, name)| (name.to_owned(), git(&["cat-file", "-p", id]))));
+                }
+                stored
+            }
+        };
+        let text = |(name, bytes): (String, Vec<u8>)| {
+            format!("{name}\n{}\n", String::from_utf8_lossy(&zstd::decode_all(&bytes[..]).unwrap_or(bytes)))
+        };
+        stored.into_iter().map(text).collect()
     }
 
     /// Changes the files of a folder, of a plain Git clone that is then pushed, or on Drive's pages.

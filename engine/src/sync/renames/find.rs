@@ -13,7 +13,7 @@ use crate::sync::link::Link;
 use crate::sync::observed::Observed;
 use crate::sync::pending::{Rename, Renames};
 use crate::sync::plan::{Deletions, Plan, Step, Verdict, files_on, is_unknown, obstructions};
-use crate::sync::withhold;
+use crate::sync::{keep_home, withhold};
 
 /// The step of the old path, and that of the new.
 type Pair<'p> = (&'p Step, &'p Step);
@@ -229,7 +229,8 @@ fn exposes(link: &Link<'_>, observed: &Observed, rename: &Rename) -> Result<bool
     let leaves_private_folder = is_in_private_folder(from) && !is_in_private_folder(to);
     let reaches_another_remote = link.other_parts.iter().any(|part| part.selects(to) && !part.selects(from));
     let is_written_here = Some(left_behind.hash) != *base;
-    Ok(is_written_here && (leaves_private_folder || reaches_another_remote))
+    Ok(is_written_here
+        && (leaves_private_folder || reaches_another_remote || keep_home::leaves_exclusion(link, from, to)?))
 }
 
 /// Two folders may have moved to one place, and two machines may have given one file different names.

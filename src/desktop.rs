@@ -1,12 +1,17 @@
 //! Desktop notifications, for runs whose output nobody reads.
 
+use std::fs;
+use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
+use memsync_engine::paths::resolved;
 use memsync_engine::sync::KeptHome;
 use memsync_engine::text::count;
+use memsync_providers::folder::disk;
 use memsync_providers::printable;
 
+use crate::app::schedule;
 use crate::app::transfer::RemoteRun;
 use crate::shell::{succeeds_within, xml};
 use crate::{Error, ErrorKind};
@@ -37,9 +42,29 @@ pub fn notify_of_news(run: &RemoteRun) {
     }
 }
 
-pub fn notify_of_failure(error: &Error) {
-    if !matches!(error.kind, ErrorKind::Busy | ErrorKind::Cancelled) {
-        notify(&format!("Your notes are not being synced: {error}."));
+/// For a run that failed before it came to any remote, or with `None` for one that got that far. The workspace may
+/// be gone, so a file with the user's settings remembers that the failure was told.
+pub fn notify_once(folder: &Path, failure: Option<&Error>) {
+    let told = schedule::told_file(&resolved(folder));
+    // Trouble with that file is no failure of the run. At worst, a notification comes again.
+    match (failure, told) {
+        (None, told) => drop(told.map(fs::remove_file)),
+        (Some(error), _) if is_passing(error) => {}
+        (Some(error), Ok(told)) if fs::read(&told).is_ok_and(|text| text == error.message.as_bytes()) => {}
+        (Some(error), told) => {
+            notify_of_failure(error);
+            drop(told.and_then(|told| disk::replace_unflushed(&told, error.message.as_bytes())));
+        }
+    }
+}
+
+fn is_passing(error: &Error) -> bool {
+    matches!(error.kind, ErrorKind::Busy | ErrorKind::Cancelled)
+}
+
+fn notify_of_failure(error: &Error) {
+    if !is_passing(error) {
+        notify(&format!("Your notes are not being synced: {error}. Run `memsync doctor`."));
     }
 }
 

@@ -73,6 +73,26 @@ pub fn remedy(remedy: &Remedy) -> String {
         ScheduleByHand => {
             "Where the system's scheduler is not available, run `memsync -C FOLDER -q push --all` from cron."
         }
+        Schedule { every, at, sync } => {
+            let at = at.as_ref().map(|time| format!(" --at {time}")).unwrap_or_default();
+            &format!("`memsync schedule {every}{at}{}` makes a new one.", if *sync { " --sync" } else { "" })
+        }
+        EndSchedule { folder: None } => "`memsync schedule --remove` ends the schedule.",
+        EndSchedule { folder: Some(folder) } => {
+            &format!("`memsync -C {} schedule --remove` ends the schedule.", shell_word(folder))
+        }
+        ForgetSchedule => "If it needs none, run `memsync schedule --remove`.",
+        CheckSchedule => "Otherwise `memsync doctor` looks for the cause.",
+        FindMovedFolder => "If you moved the folder, run `memsync status` in it, and the schedule follows.",
+        Linger => "`loginctl enable-linger` changes that, which a server needs.",
+        PushAll => "`memsync push --all` tries now.",
+        TakeOver => {
+            "If the other computer no longer uses memsync on this folder, wait until all files have arrived, and run \
+             `memsync doctor --take-over`."
+        }
+        PullAsOf { address, time } => {
+            &format!("`memsync pull {} --at {}` gives the oldest notes there.", shell_word(address), shell_word(time))
+        }
         SetUpWithoutAddress => "Leave the address out, or run `memsync remote remove` in that folder first.",
 
         ShowLog => "`memsync log` shows what is left.",

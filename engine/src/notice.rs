@@ -58,6 +58,8 @@ pub enum Notice {
     SavesNotWatched { cause: String },
     #[error("This folder is not in a workspace, so only the machine was checked.")]
     OnlyMachineChecked,
+    #[error("The schedule still pointed to {old_path}, and has been mended.")]
+    ScheduleMended { old_path: String },
     #[error("There is no {path} here yet.")]
     NoSuchFileYet { path: String },
     #[error("{path} is not a synced file or folder on either side")]

@@ -47,6 +47,32 @@ pub enum Remedy {
     MendEntryLog,
     /// Use another scheduler than the system's.
     ScheduleByHand,
+    /// Make a schedule anew. The times are given as they are typed.
+    Schedule {
+        every: String,
+        at: Option<String>,
+        sync: bool,
+    },
+    /// End the schedule of this folder, or else of the current one.
+    EndSchedule {
+        folder: Option<String>,
+    },
+    /// Say that a copy needs no schedule.
+    ForgetSchedule,
+    /// Ask the scheduler what became of a schedule.
+    CheckSchedule,
+    /// Let a schedule follow its folder.
+    FindMovedFolder,
+    /// Let the user's timers run after logging out.
+    Linger,
+    PushAll,
+    /// Make this computer the one that uses a workspace which a cloud carries.
+    TakeOver,
+    /// Pull the past again, as of the first time that has a history.
+    PullAsOf {
+        address: String,
+        time: String,
+    },
     /// Set up with no address, or remove the remote that the memory has.
     SetUpWithoutAddress,
     /// See what history is left after a repair.

@@ -10,7 +10,7 @@ use memsync_engine::text::count;
 use memsync_notes::team::EntryLog;
 use memsync_providers::{Error, ErrorKind, RelPath, Remedy, Result, git};
 
-use super::App;
+use super::{App, schedule};
 
 #[derive(Debug)]
 pub struct Check {
@@ -27,12 +27,15 @@ fn problem(message: impl Into<String>) -> Error {
     Error::new(ErrorKind::NeedsPerson, message)
 }
 
-/// Damaged state is repaired. With `verify`, each remote's files are read back in full.
+/// Damaged state is repaired, and so is the schedule of a folder that has moved.
+/// With `verify`, each remote's files are read back in full.
 pub fn doctor(app: &App<'_>, verify: bool) -> Result<Vec<Check>> {
     let (workspace, attended) = (app.here()?, app.frontend.is_attended());
     if !workspace.exists() {
         app.notices.add(Notice::OnlyMachineChecked);
-        return Ok(machine(&[], attended));
+        let mut checks = machine(&[], attended);
+        checks.extend(stray_schedules()?);
+        return Ok(checks);
     }
     app.with_session(Access::Write, &workspace, |session| {
         let mut checks = vec![check("state", state(app, session))];
@@ -41,6 +44,12 @@ pub fn doctor(app: &App<'_>, verify: bool) -> Result<Vec<Check>> {
             Vec::from_iter(EntryLog::malformed(session)?.iter().map(|file| format!("{} {}", file.path, file.reason)));
         if !malformed.is_empty() {
             checks.push(check("entry log", Err(problem(malformed.join("\n")).remedy(Remedy::MendEntryLog))));
+        }
+        let described = remotes.iter().map(|remote| session.remotes().describe(remote)).collect::<Result<Vec<_>>>()?;
+        match schedule::examine(app, &workspace, &described) {
+            Some(finding) => checks.push(check("schedule", finding)),
+            // One of these may have been this folder's.
+            None => checks.extend(stray_schedules()?),
         }
         checks.extend(machine(&remotes, attended));
         for remote in &remotes {
@@ -53,6 +62,10 @@ pub fn doctor(app: &App<'_>, verify: bool) -> Result<Vec<Check>> {
         }
         Ok(checks)
     })
+}
+
+fn stray_schedules() -> Result<Vec<Check>> {
+    Ok(schedule::strays()?.into_iter().map(|error| check("schedule", Err(error))).collect())
 }
 
 /// Whatever opening and checking the state has remarked on is a finding here.

@@ -12,6 +12,7 @@ use serde::Serialize;
 
 use super::App;
 use super::caller::Caller;
+use super::schedule::{self, ScheduleStatus};
 use super::transfer::{RemoteRun, add_failing_backups};
 
 #[derive(Clone, Debug, Default)]
@@ -34,6 +35,7 @@ pub struct Status {
     pub kept_off_backups: Vec<KeptOff>,
     /// Those of `remotes` that are past `max_age`.
     pub overdue: Vec<RemoteInfo>,
+    pub schedule: Option<ScheduleStatus>,
     pub projects: Vec<Summary>,
     /// Set if `max_age` was asked about and nothing is backed up at all.
     pub failure: Option<Error>,
@@ -65,7 +67,7 @@ pub fn status(app: &App<'_>, request: &StatusRequest) -> Result<Status> {
         // A memory that another tool laid out is no workspace yet, and still has projects to list.
         Access::DryRun
     } else {
-        return Err(workspace.absent());
+        return Err(schedule::explain_absence(&workspace));
     };
     // A check of the backups' age is run for its exit code.
     let caller = match app.caller {
@@ -96,7 +98,17 @@ pub fn status(app: &App<'_>, request: &StatusRequest) -> Result<Status> {
         Error::new(ErrorKind::NeedsPerson, "this workspace has no remote, so nothing is backed up")
             .remedy(Remedy::AddRemote)
     });
-    Ok(Status { projects: summaries(&workspace)?, workspace, comparisons, remotes, kept_off_backups, overdue, failure })
+    let schedule = schedule::inspect(app, &workspace, &remotes);
+    Ok(Status {
+        projects: summaries(&workspace)?,
+        workspace,
+        comparisons,
+        remotes,
+        kept_off_backups,
+        overdue,
+        schedule,
+        failure,
+    })
 }
 
 fn is_overdue(remote: &RemoteInfo, max_age: SignedDuration) -> bool {

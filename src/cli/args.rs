@@ -45,6 +45,9 @@ pub enum Command {
         /// Send this file, folder or wildcard although another machine has excluded it; may be repeated
         #[arg(long, value_name = "PATTERN")]
         anyway: Vec<String>,
+        /// Run as the folder's schedule does
+        #[arg(long, hide = true, requires_all = ["all", "notify"], conflicts_with = "dry_run")]
+        scheduled: bool,
     },
     /// Bring a remote's changes into this folder
     Pull {
@@ -67,6 +70,9 @@ pub enum Command {
         /// Also push to the backups
         #[arg(long, conflicts_with_all = ["target", "remote"])]
         all: bool,
+        /// Run as the folder's schedule does
+        #[arg(long, hide = true, requires_all = ["all", "notify"], conflicts_with = "dry_run")]
+        scheduled: bool,
     },
     /// Show what is waiting, what needs you, and when each remote last worked
     Status(Status),

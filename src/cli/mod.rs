@@ -19,6 +19,7 @@ mod remote;
 mod report;
 mod resolve;
 mod runs;
+mod schedule;
 mod scope;
 mod status;
 mod sync;
@@ -60,17 +61,26 @@ pub fn run(arguments: Vec<OsString>) -> ExitCode {
         .folder_in_hex
         .map(|digits| String::from_utf8_lossy(&hex::decode(digits).unwrap_or_default()).into_owned().into());
     let folder = cli.folder.or(decoded).unwrap_or_else(|| ".".into());
-    let terminal = Terminal::new(cli.json, cli.quiet);
-    let dialog = TerminalDialog { terminal: &terminal, folder: &folder };
-    let caller = match &cli.command {
-        Command::Push { transfer, .. } | Command::Pull { transfer, .. } | Command::Sync { transfer, .. }
-            if transfer.notify =>
-        {
-            Caller::Timer
+    if let Command::Push { scheduled: true, .. } | Command::Sync { scheduled: true, .. } = cli.command {
+        return schedule::run_scheduled(&folder, out, matches!(cli.command, Command::Sync { .. }));
+    }
+    let is_timer = match &cli.command {
+        Command::Push { transfer, .. } | Command::Pull { transfer, .. } | Command::Sync { transfer, .. } => {
+            transfer.notify
         }
-        _ if terminal.is_attended() => Caller::Person(&dialog),
-        _ if cli.quiet => Caller::QuietScript,
-        _ => Caller::Script,
+        _ => false,
+    };
+    // Windows gives a scheduled task a console, with nobody in front of it.
+    let terminal = Terminal::new(!cli.json && !is_timer, cli.quiet);
+    let dialog = TerminalDialog { terminal: &terminal, folder: &folder };
+    let caller = if is_timer {
+        Caller::Timer
+    } else if terminal.is_attended() {
+        Caller::Person(&dialog)
+    } else if cli.quiet {
+        Caller::QuietScript
+    } else {
+        Caller::Script
     };
     let app = App::new(&folder, caller, &terminal);
     let result = dispatch(cli.command, &app, &terminal, &mut out);
@@ -89,13 +99,13 @@ fn dispatch(command: Command, app: &App<'_>, terminal: &Terminal, out: &mut Outp
         sync::transfer(app, out, &request, arguments.notify)
     };
     match command {
-        Command::Push { transfer, all, anyway } => {
+        Command::Push { transfer, all, anyway, .. } => {
             carry(TransferRequest { anyway, ..transfer.request(Direction::Push, all, false) }, &transfer)
         }
         Command::Pull { transfer, merge, at: None } => {
             carry(transfer.request(Direction::Pull, false, merge), &transfer)
         }
-        Command::Sync { transfer, merge, all } => carry(transfer.request(Direction::Sync, all, merge), &transfer),
+        Command::Sync { transfer, merge, all, .. } => carry(transfer.request(Direction::Sync, all, merge), &transfer),
         Command::Pull { transfer, at: Some(time), .. } => history::pull_at(app, out, &transfer, time),
         Command::Status(status) => status::status(app, out, status),
         Command::Diff { paths, at: None, remote } => status::diff(app, out, &paths, remote.remote.as_deref()),

@@ -10,23 +10,29 @@ use memsync_providers::Result;
 
 use super::kept_home::HomeWriter;
 use super::output::{BOLD, Output, RED, Text};
-use super::{args, diff, remote, report, runs};
+use super::{args, diff, remote, report, runs, schedule};
 use crate::app::App;
 use crate::app::status::{self, KeptOff, StatusRequest};
 
 pub fn status(app: &App<'_>, out: &mut Output, arguments: args::Status) -> Result<()> {
     let args::Status { offline, max_age, remote } = arguments;
     let status = status::status(app, &StatusRequest { offline, max_age, remote: remote.remote })?;
+    if let Some(status) = &status.schedule {
+        schedule::problem(out.always(), status);
+    }
+    for remote in &status.overdue {
+        overdue(out.always(), remote);
+    }
     runs::write(app, out, &status.comparisons, None)?;
     for KeptOff { remote, kept_home } in &status.kept_off_backups {
         HomeWriter { remote, workspace: &status.workspace }.kept_home(out.always(), &Vec::from_iter(kept_home));
     }
     out.field("kept_off_backups", &status.kept_off_backups);
     remote::list(out.info(), &status.remotes);
-    projects(out.info(), &status.projects);
-    for remote in &status.overdue {
-        overdue(out.always(), remote);
+    if let Some(status) = &status.schedule {
+        schedule::show(out, status);
     }
+    projects(out.info(), &status.projects);
     out.needs_person(!status.overdue.is_empty());
     out.field("projects", &status.projects);
     out.field("overdue", Vec::from_iter(status.overdue.iter().map(|remote| &remote.name)));

@@ -12,10 +12,9 @@ use crate::desktop;
 
 pub fn transfer(app: &App<'_>, out: &mut Output, request: &TransferRequest, notifies: bool) -> Result<()> {
     let runs = transfer::transfer(app, request);
-    match &runs {
-        _ if !notifies || request.dry_run => {}
-        Ok(runs) => runs.iter().for_each(desktop::notify_of_news),
-        Err(error) => desktop::notify_of_failure(error),
+    if notifies && !request.dry_run {
+        runs.iter().flatten().for_each(desktop::notify_of_news);
+        desktop::notify_once(app.folder(), runs.as_ref().err());
     }
     runs::write(app, out, &runs?, Some(request.direction))
 }

@@ -22,10 +22,10 @@ pub struct Terminal {
 }
 
 impl Terminal {
-    pub fn new(is_json: bool, is_quiet: bool) -> Terminal {
+    pub fn new(may_ask: bool, is_quiet: bool) -> Terminal {
         let is_shown = io::stderr().is_terminal();
         Terminal {
-            is_attended: is_shown && io::stdin().is_terminal() && !is_json,
+            is_attended: is_shown && io::stdin().is_terminal() && may_ask,
             bar: (is_shown && !is_quiet).then(ProgressBar::hidden),
             first_stage: OnceLock::new(),
             interrupt: Interrupt::new(),

@@ -1,4 +1,4 @@
-//! `doctor`, `watch`, `schedule`, `setup`, `hook`, `mcp`, `completions` and `man`.
+//! `doctor`, `watch`, `setup`, `hook`, `mcp`, `completions` and `man`.
 
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
@@ -12,13 +12,11 @@ use serde::Serialize;
 use super::choice::choice;
 use super::output::{BOLD, DIM, GREEN, Output, PLAIN, RED};
 use super::relay::Author;
-use super::report;
 use super::terminal::Terminal;
+use super::{report, schedule};
 use crate::app::App;
 use crate::app::doctor::{self, Check};
-use crate::app::schedule::{Schedule, Scheduler};
 use crate::app::setup::{AgentTool, Setup, SetupRequest};
-use crate::shell::shell_word;
 use crate::sync::Direction;
 use crate::team::Agent;
 use crate::time::{local, parse_duration};
@@ -28,7 +26,7 @@ use crate::{Error, Frontend, Result, hook, wording};
 #[derive(Subcommand)]
 #[command(defer = true)]
 pub enum Command {
-    /// Check the state, Git, the sign-in and each remote
+    /// Check the state, the schedule, Git, the sign-in and each remote
     Doctor {
         /// Also read every remote's files back, and compare them with what was synced
         #[arg(long)]
@@ -41,23 +39,7 @@ pub enum Command {
         interval: Option<SignedDuration>,
     },
     /// Push to every remote regularly, through the system's scheduler
-    Schedule {
-        /// How often
-        #[arg(long, value_name = "TIME", default_value = "1h", value_parser = parse_duration)]
-        every: SignedDuration,
-        /// Pull too
-        #[arg(long)]
-        sync: bool,
-        /// End the schedule
-        #[arg(long)]
-        remove: bool,
-        /// Print the files and commands, and change nothing
-        #[arg(short = 'n', long)]
-        dry_run: bool,
-        /// Print those for another system
-        #[arg(long, requires = "dry_run", value_parser = choice::<Scheduler>())]
-        scheduler: Option<Scheduler>,
-    },
+    Schedule(schedule::Arguments),
     /// Attach memsync to a coding agent in this checkout
     Setup(SetupArguments),
     /// What an agent runs when a conversation starts and after each reply
@@ -134,13 +116,7 @@ pub fn run(app: &App<'_>, terminal: &Terminal, out: &mut Output, command: Comman
             out.is_json = false;
             return crate::mcp::serve(app.folder(), author.name);
         }
-        Command::Schedule { every, sync, remove, dry_run, scheduler } => {
-            if !remove {
-                Schedule::check_useful(app)?;
-            }
-            let planned = Schedule::plan(app, scheduler.unwrap_or(Scheduler::NATIVE), every.unsigned_abs(), sync)?;
-            return schedule(out, &planned, remove, dry_run);
-        }
+        Command::Schedule(arguments) => return schedule::run(app, out, &arguments),
         Command::Man { folder: Some(folder) } => {
             let folder = app.folder().join(folder);
             return std::fs::create_dir_all(&folder)
@@ -219,34 +195,6 @@ fn watch(folder: &Path, out: &mut Output, interval: Option<SignedDuration>) -> R
         }
         piece.flush().cannot("write to", "the output")
     })
-}
-
-fn schedule(out: &mut Output, schedule: &Schedule, remove: bool, dry_run: bool) -> Result<()> {
-    let typed = |command: &Vec<String>| command.iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(" ");
-    match (remove, dry_run) {
-        (false, true) => {
-            for file in &schedule.files {
-                out.always().heading(BOLD, format!("# {}", file.path)).part(PLAIN, &file.text);
-            }
-            out.always().heading(BOLD, "# Then:").list(schedule.start.iter().map(typed), usize::MAX);
-        }
-        (true, true) => {
-            let files = schedule.files.iter().map(|file| file.path.clone());
-            out.always().line(format!("Would run `{}`, and remove:", typed(&schedule.stop))).list(files, usize::MAX);
-        }
-        (true, false) => {
-            let was_there = schedule.remove()?;
-            out.info().line(if was_there { "The schedule has ended." } else { "This workspace had no schedule." });
-        }
-        (false, false) => {
-            schedule.install()?;
-            out.info()
-                .line(format!("Scheduled as {}.", schedule.name))
-                .hint("`memsync status` shows how the runs go; `memsync schedule --remove` ends them.");
-        }
-    }
-    out.fields(schedule);
-    Ok(())
 }
 
 fn setup(app: &App<'_>, terminal: &Terminal, out: &mut Output, arguments: SetupArguments) -> Result<()> {

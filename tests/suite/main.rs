@@ -46,6 +46,7 @@ mod reference;
 mod renames;
 mod resolving;
 mod rough;
+mod schedule;
 mod scope;
 mod secrets;
 mod settings;

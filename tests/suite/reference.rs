@@ -76,7 +76,7 @@ const SHARED: [(&str, &[&str]); 7] = [
 /// Fields that hold text, and that no answer in the test happens to fill.
 const UNFILLED_TEXT: &str = "address changed_on_backup declared_root deletes existing failing_backups files gitignored in_history \
     left_out merged missing names notice_codes notices once_there only orphan_scopes other_versions overdue patterns \
-    project project_kind re removed \
+    problem project project_kind re removed \
     repository settled still_there why";
 
 fn written(shape: &Value, name: &str, shared: &mut BTreeMap<&'static str, Value>) -> String {
@@ -137,6 +137,10 @@ fn the_json_page_has_every_field() {
     fill("a");
     gutted.ok(&["push", "../other"]);
     fill("b");
+    let gutted =
+        ["systemctl", "loginctl"].into_iter().fold(gutted, |machine, fake| crate::support::with_fake(&machine, fake));
+    run(&gutted, "schedule");
+    gutted.run(&["-C", gutted.root.to_str().unwrap(), "push", "--all", "--notify", "--scheduled"]).exits(1);
     run(&gutted, "status");
     let lines = "status,diff,sync,pull,push,resolve,resolve --merge,resolve --both,undo,config,log -p,show f.md,restore a.md,allow secret.md,include x.png,exclude x.csv --remote drive,remote add usb ../usb,status,remote list,remote reset usb,remote default drive,remote remove usb,\
         init,create p --title t --objective o,checkpoint --state s --next n --push,resume,validate,scope,status,doctor,schedule --dry-run,hook start,hook stop,completions bash,man,\

@@ -11,21 +11,12 @@ use serde_json::{Value, json};
 use crate::support::mcp::Client;
 use crate::support::{
     Kind, MEMSYNC, Machine, Remote, Run, World, all_files, each_provider, files, in_clean_process, paths, token,
-    write_script,
+    with_fake, write_script,
 };
 
 #[allow(dead_code, reason = "its `main` is for the command line")]
 #[path = "../../examples/sync_folder.rs"]
 mod sync_folder;
-
-/// A machine on which `program` only notes its arguments, one call a line, in the file `calls`.
-fn with_fake(machine: &Machine, program: &str) -> Machine {
-    write_script(
-        &machine.world.path(&format!("bin/{program}")),
-        &format!("echo \"$*\" >>{}", machine.world.address("calls")),
-    );
-    machine.with("PATH", format!("{}:{}", machine.world.address("bin"), std::env::var("PATH").unwrap()))
-}
 
 #[track_caller]
 fn eventually(is_true: impl Fn() -> bool) {
@@ -81,28 +72,6 @@ fn the_library_example_syncs() {
         assert!(sync_folder::sync(&a.write("a.md", "a").root, &remote.address).unwrap());
         assert_eq!(remote.files(), a.files());
     });
-}
-
-#[test]
-fn a_schedule_keeps_an_awkward_path_a_path() {
-    let a = with_fake(&World::new().machine("it's \"100%\" $HOME & <more>"), "systemctl");
-    a.write("a.md", "a").ok(&["push", "../remote"]);
-    let printed = |scheduler| a.ok(&["schedule", "--every", "2h", "--dry-run", "--scheduler", scheduler]);
-    printed("systemd")
-        .says(r#"/it's \"100%%\" $$HOME & <more>" "-q" "push" "--all" "--notify""#)
-        .says("OnUnitActiveSec=7200");
-    printed("launchd").says("$HOME &amp; &lt;more&gt;</string>");
-    let in_hex = hex::encode(a.root.to_str().unwrap());
-    printed("windows").says(&format!("--folder-in-hex {in_hex} -q push")).says("PT120M");
-    a.world.machine("home").ok(&["--folder-in-hex", &in_hex, "-q", "push", "--all", "--notify"]);
-    if cfg!(target_os = "linux") {
-        let units = || all_files(&a.world.path("home")).len();
-        assert_eq!(units(), 0);
-        (0..2).for_each(|_| drop(a.ok(&["schedule", "--sync"])));
-        assert!(units() == 2 && a.read("../calls").contains("--user enable --now memsync-"));
-        a.ok(&["schedule", "--remove"]);
-        assert_eq!(units(), 0);
-    }
 }
 
 #[cfg(target_os = "linux")]

@@ -170,7 +170,8 @@ impl Push<'_> {
         }
         if location.local_path().is_some() {
             // By default Git flushes neither loose objects nor the branch. A pack needs fewer flushes.
-            let settings = ["core.fsync=committed,reference", "receive.unpackLimit=16"];
+            // On macOS the default method leaves them in the disk's cache.
+            let settings = ["core.fsync=committed,reference", "core.fsyncMethod=fsync", "receive.unpackLimit=16"];
             let settings = [&settings[..], &MEMORY_SETTINGS].concat().join(" -c ");
             command.arg(format!("--receive-pack=git -c {settings} receive-pack"));
         }

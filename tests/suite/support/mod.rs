@@ -307,6 +307,16 @@ pub fn write_script(path: &Path, body: &str) {
     .exits(0);
 }
 
+/// A machine on which `program` only notes its arguments, one call a line, in the file `calls`.
+#[cfg(unix)]
+pub fn with_fake(machine: &Machine, program: &str) -> Machine {
+    write_script(
+        &machine.world.path(&format!("bin/{program}")),
+        &format!("echo \"$*\" >>{}", machine.world.address("calls")),
+    );
+    machine.with("PATH", format!("{}:{}", machine.world.address("bin"), std::env::var("PATH").unwrap()))
+}
+
 #[derive(Debug)]
 pub struct Run {
     pub exit: Option<i32>,

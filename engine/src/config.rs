@@ -74,11 +74,8 @@ impl Config {
 
     /// This machine's name in history.
     pub(crate) fn machine_name(&self) -> String {
-        let chosen =
-            std::env::var("MEMSYNC_MACHINE").ok().filter(|name| !name.trim().is_empty()).or(self.machine.clone());
-        crate::lineage::machine_name(
-            &chosen.unwrap_or_else(|| gethostname::gethostname().to_string_lossy().into_owned()),
-        )
+        let set = self.machine.as_deref().filter(|_| name_in_variable().is_none());
+        set.map_or_else(host_name, crate::lineage::machine_name)
     }
 
     pub(crate) fn days_kept(&self) -> u16 {
@@ -88,6 +85,16 @@ impl Config {
     pub(crate) fn checks_secrets(&self) -> bool {
         self.check_secrets != Some(false)
     }
+}
+
+/// This machine's name, whatever the settings say.
+pub(crate) fn host_name() -> String {
+    let name = name_in_variable().unwrap_or_else(|| gethostname::gethostname().to_string_lossy().into_owned());
+    crate::lineage::machine_name(&name)
+}
+
+fn name_in_variable() -> Option<String> {
+    std::env::var("MEMSYNC_MACHINE").ok().filter(|name| !name.trim().is_empty())
 }
 
 impl ConfigFile {

@@ -24,8 +24,19 @@ pub enum Caller<'a> {
 pub trait Dialog {
     fn confirm(&self, prompt: Prompt<'_>) -> Result<bool>;
 
+    /// Carry out these held deletions?
+    fn confirm_deletions(&self, held: &[Held]) -> Result<Reply>;
+
     /// Signs in after `cause` has stopped a transfer. Returns an address to use instead, if one was chosen.
     fn sign_in(&self, cause: &Error, address: &Address, direction: Direction) -> Result<Option<String>>;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reply {
+    No,
+    Yes,
+    /// Yes, and change the setting so that the question does not come again.
+    Always,
 }
 
 /// A question with yes or no for an answer.
@@ -35,8 +46,6 @@ pub enum Prompt<'a> {
     Attachments(usize),
     /// Make this first transfer? A Git repository around the workspace tracks those files.
     FirstContact { preview: &'a Report, tracked_by_git: &'a [RelPath] },
-    /// Carry out these held deletions?
-    Deletions(&'a [Held]),
     /// Take this back?
     Undo(&'a Undone),
 }

@@ -28,8 +28,9 @@ fn problem(message: impl Into<String>) -> Error {
 }
 
 /// Damaged state is repaired, and so is the schedule of a folder that has moved.
-/// With `verify`, each remote's files are read back in full.
-pub fn doctor(app: &App<'_>, verify: bool) -> Result<Vec<Check>> {
+/// With `verify`, each remote's files are read back in full. With `take_over`, a workspace that a cloud shares
+/// becomes this computer's.
+pub fn doctor(app: &App<'_>, verify: bool, take_over: bool) -> Result<Vec<Check>> {
     let (workspace, attended) = (app.here()?, app.frontend.is_attended());
     if !workspace.exists() {
         app.notices.add(Notice::OnlyMachineChecked);
@@ -37,7 +38,7 @@ pub fn doctor(app: &App<'_>, verify: bool) -> Result<Vec<Check>> {
         checks.extend(stray_schedules()?);
         return Ok(checks);
     }
-    app.with_session(Access::Write, &workspace, |session| {
+    app.with_session(if take_over { Access::TakeOver } else { Access::Write }, &workspace, |session| {
         let mut checks = vec![check("state", state(app, session))];
         let remotes = session.remotes().all()?;
         let malformed =

@@ -27,7 +27,7 @@ use memsync_engine::session::{Access, Session};
 use memsync_engine::workspace::Workspace;
 use memsync_providers::Result;
 
-pub use self::caller::{Caller, Dialog, Prompt};
+pub use self::caller::{Caller, Dialog, Prompt, Reply};
 
 pub struct App<'a> {
     folder: PathBuf,

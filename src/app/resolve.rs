@@ -15,9 +15,14 @@ pub fn questions(app: &App<'_>, remote: Option<&str>, paths: &[String]) -> Resul
     with_resolver(app, remote, |resolver| resolver.questions(&paths))
 }
 
-/// Applies the answer to one question, unless its versions have moved since.
-pub fn answer(app: &App<'_>, remote: &Remote, question: &Question, choice: Choice) -> Result<Resolution> {
-    let decisions = [Decision { path: question.conflict.path.to_string(), choice, versions: Some(question.versions) }];
+/// Applies one answer to each of `questions` whose versions have not moved since.
+pub fn answer(app: &App<'_>, remote: &Remote, questions: &[&Question], choice: &Choice) -> Result<Resolution> {
+    let decide = |question: &&Question| Decision {
+        path: question.conflict.path.to_string(),
+        choice: choice.clone(),
+        versions: Some(question.versions),
+    };
+    let decisions: Vec<Decision> = questions.iter().map(decide).collect();
     with_resolver(app, Some(&remote.name), |resolver| resolver.resolve(&decisions)).map(|(_, resolution)| resolution)
 }
 

@@ -5,11 +5,12 @@ use memsync_engine::model::{Direction, Role};
 use memsync_engine::remotes::{Remote, RemoteInfo, Remotes};
 use memsync_engine::scope::Patterns;
 use memsync_engine::session::{Access, Session};
+use memsync_engine::settings::Setting;
 use memsync_engine::state::Health;
 use memsync_engine::sync::{Answers, Confirmation, Options, Report, Withheld};
 use memsync_providers::{Error, ErrorKind, Result};
 
-use super::caller::{Dialog, Prompt};
+use super::caller::{Dialog, Prompt, Reply};
 use super::{App, write_access};
 
 #[derive(Clone, Debug)]
@@ -172,10 +173,12 @@ fn transfer_one<'a>(
         app.collect_notices(&session);
         let run = run?;
 
+        let mut to_turn_on = None;
         let reopened = match (dialog, &run.result) {
-            (Some(dialog), Ok(report @ Report { to_confirm: Some(question), .. })) => {
-                session.unlocked(|| ask(dialog, question, report, &mut answers).map(|()| None))
-            }
+            (Some(dialog), Ok(report @ Report { to_confirm: Some(question), .. })) => session.unlocked(|| {
+                to_turn_on = ask(dialog, question, report, &mut answers)?;
+                Ok(None)
+            }),
             (Some(dialog), Err(cause)) if cause.kind == ErrorKind::SignInNeeded && may_sign_in => {
                 may_sign_in = false;
                 session.unlocked(|| dialog.sign_in(cause, &remote.address, direction))
@@ -187,6 +190,9 @@ fn transfer_one<'a>(
             Ok(reopened) => reopened,
             Err(error) => return Ok((None, RemoteRun { result: Err(error), ..run })),
         };
+        if let Some(setting) = to_turn_on {
+            session.set(setting, "true")?;
+        }
         let next = other_address.and_then(|other| match other {
             Some(other) => session.remote(Some(&other)),
             None if remote.is_saved => Ok(remote),
@@ -221,7 +227,13 @@ fn as_saved_now(remotes: Remotes<'_>, remote: &Remote) -> Result<Remote> {
     }
 }
 
-fn ask(dialog: &dyn Dialog, question: &Confirmation, report: &Report, answers: &mut Answers) -> Result<()> {
+/// Returns the setting that an answer of "always" turns on.
+fn ask(
+    dialog: &dyn Dialog,
+    question: &Confirmation,
+    report: &Report,
+    answers: &mut Answers,
+) -> Result<Option<Setting>> {
     match question {
         Confirmation::FirstContact { tracked_by_git, attachments } => {
             if *attachments > 0 && dialog.confirm(Prompt::Attachments(*attachments))? {
@@ -232,11 +244,12 @@ fn ask(dialog: &dyn Dialog, question: &Confirmation, report: &Report, answers: &
             }
         }
         Confirmation::Deletions => {
-            let agrees = dialog.confirm(Prompt::Deletions(&report.held))?;
-            answers.deletions = Some(if agrees { report.held.clone() } else { Vec::new() });
+            let reply = dialog.confirm_deletions(&report.held)?;
+            answers.deletions = Some(if reply == Reply::No { Vec::new() } else { report.held.clone() });
+            return Ok((reply == Reply::Always).then_some(Setting::Delete));
         }
     }
-    Ok(())
+    Ok(None)
 }
 
 /// Lets a file go although it seems to hold secrets.

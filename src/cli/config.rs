@@ -40,3 +40,8 @@ fn shown(value: &Value) -> String {
         other => other.to_string(),
     }
 }
+
+/// What an answer of "always" has done.
+pub fn turned_on(setting: Setting) -> String {
+    format!("memsync will {0} without asking from now on. `memsync config {0} false` takes that back.", setting.key())
+}

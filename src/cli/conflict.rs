@@ -4,6 +4,7 @@ use anstyle::Style;
 
 use super::diff;
 use super::output::{BOLD, CYAN, DIM, GREEN, PLAIN, RED, Text};
+use super::report::origin;
 use crate::sync::{Changes, Conflict, Region, RegionReason, Words, WordsKind};
 
 const INDENT: &str = "    ";
@@ -20,8 +21,9 @@ pub fn show(text: &mut Text, conflict: &Conflict, there: &str) -> bool {
             changes.here.is_cut || changes.there.is_cut
         }
         Some(changes) => {
+            let there = origin(conflict.machine.as_deref(), there);
             for one in &conflict.regions {
-                region(text, one, there);
+                region(text, one, &there);
             }
             changes.reach_beyond_regions || conflict.regions.iter().any(|region| region.is_cut)
         }

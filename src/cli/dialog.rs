@@ -4,14 +4,15 @@ use std::path::Path;
 
 use memsync_engine::model::{Direction, Side};
 use memsync_engine::remotes::Address;
+use memsync_engine::settings::Setting;
 use memsync_engine::sync::Held;
 use memsync_engine::text::count;
 use memsync_providers::{Error, RelPath, Result};
 
 use super::output::{Text, YELLOW};
 use super::terminal::Terminal;
-use super::{history, login, report};
-use crate::app::{Dialog, Prompt};
+use super::{config, history, login, report};
+use crate::app::{Dialog, Prompt, Reply};
 
 pub struct TerminalDialog<'a> {
     pub terminal: &'a Terminal,
@@ -31,10 +32,6 @@ impl Dialog for TerminalDialog<'_> {
                 warn_of_git(&mut text, tracked_by_git);
                 ("Go ahead?".into(), true)
             }
-            Prompt::Deletions(held) => {
-                report::held_list(&mut text, held, "on the remote", usize::MAX);
-                (format!("Delete {}? `memsync restore` can undo that.", deletions_by_place(held)), false)
-            }
             Prompt::Undo(undo) => {
                 history::preview_undo(&mut text, undo);
                 ("Go ahead?".into(), false)
@@ -42,6 +39,24 @@ impl Dialog for TerminalDialog<'_> {
         };
         self.terminal.show(&text)?;
         self.terminal.confirm(&question, default)
+    }
+
+    fn confirm_deletions(&self, held: &[Held]) -> Result<Reply> {
+        let mut text = Text::default();
+        report::held_list(&mut text, held, "on the remote", usize::MAX);
+        self.terminal.show(text.hint("Answer \"always\" to have deletions carried out unasked from now on."))?;
+        let question = format!("Delete {}? `memsync restore` can undo that. [y/N]", deletions_by_place(held));
+        loop {
+            match self.terminal.ask(&question)?.to_lowercase().as_str() {
+                "" | "n" | "no" => return Ok(Reply::No),
+                "y" | "yes" => return Ok(Reply::Yes),
+                "a" | "always" => {
+                    self.terminal.show(Text::default().line(config::turned_on(Setting::Delete)))?;
+                    return Ok(Reply::Always);
+                }
+                _ => {}
+            }
+        }
     }
 
     fn sign_in(&self, cause: &Error, address: &Address, direction: Direction) -> Result<Option<String>> {

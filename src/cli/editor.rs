@@ -75,7 +75,11 @@ impl Draft {
 
     fn edited(&self, terminal: &Terminal, editor: &str, question: &Question) -> Result<Vec<u8>> {
         if terminal.is_attended() {
-            terminal.show(Text::default().line(GUIDE))?;
+            let mut text = Text::default();
+            if let Some(machine) = &question.conflict.machine {
+                text.line(format!("The part marked \"there\" was written on {machine}."));
+            }
+            terminal.show(text.line(GUIDE))?;
         }
         loop {
             let mut child = self.command(editor).spawn().cannot("start", editor)?;

@@ -167,6 +167,13 @@ pub fn restore(app: &App<'_>, out: &mut Output, arguments: &Restore) -> Result<(
             out.info().hint("`memsync push` sends this like any edit; `memsync undo` takes it back.");
         }
     }
+    if !recovery.later.is_empty() {
+        let number = count(recovery.later.len(), "file");
+        out.info()
+            .heading(BOLD, format!("Left in place, because made or moved there later: {number}"))
+            .list(recovery.later.iter().map(ToString::to_string), 50)
+            .hint("Delete those that you do not want.");
+    }
     close(out, &recovery, request.dry_run);
     Ok(())
 }

@@ -10,6 +10,7 @@ mod editor;
 mod help;
 mod history;
 mod interrupt;
+mod interview;
 mod kept_home;
 mod login;
 mod memory;

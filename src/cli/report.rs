@@ -19,6 +19,11 @@ pub fn there(report: &Report) -> &'static str {
     report.remote.kind.there
 }
 
+/// Where the remote's version was made: "on laptop", or else `there`.
+pub fn origin(machine: Option<&str>, there: &str) -> String {
+    machine.map_or_else(|| there.into(), |machine| format!("on {machine}"))
+}
+
 fn place(side: Side, there: &str) -> &str {
     if side == Side::Here { "here" } else { there }
 }
@@ -57,7 +62,7 @@ pub fn held_list(text: &mut Text, held: &[Held], there: &str, limit: usize) {
             "{}   {} {}, kept {}",
             held.path,
             held_word(held),
-            place(held.side, there),
+            place(held.side, &origin(held.machine.as_deref(), there)),
             place(held.side.other(), there)
         )
     };
@@ -114,7 +119,7 @@ pub fn conflict(text: &mut Text, conflict: &Conflict, there: &str) {
     };
     text.part(BOLD, format!("  {}", conflict.path)).line(format!(
         "   {}{merges}{}",
-        conflict_words(conflict.kind, there),
+        conflict_words(conflict.kind, &origin(conflict.machine.as_deref(), there)),
         diff::remark(&conflict.diff)
     ));
 }
@@ -132,8 +137,32 @@ impl Writer<'_> {
         if out.is_json {
             return;
         }
-        self.done(out.info());
-        self.waiting(out.info());
+        if self.direction.is_none() {
+            self.attention(out);
+            self.done(out.info());
+            self.waiting(out.info());
+        } else {
+            // The details come last, where a terminal leaves them in view.
+            self.headline(out.info());
+            self.done(out.info());
+            self.waiting(out.info());
+            self.attention(out);
+        }
+        for notice in &self.report.notices {
+            out.info().part(YELLOW.bold(), "Note:").line(format!(" {notice}"));
+        }
+        self.report.left_out.iter().for_each(|left_out| self.left_out(out.info(), left_out));
+    }
+
+    fn headline(&self, text: &mut Text) {
+        let Report { pulled, merged, pushed, to_push, to_pull, .. } = self.report;
+        let others = pulled.len() + merged.len() + pushed.len() + to_push.len() + to_pull.len();
+        if let Some(trouble) = self.report.trouble().filter(|_| others > 0) {
+            text.heading(RED.bold(), format!("This needs you: {trouble}. See below."));
+        }
+    }
+
+    fn attention(&self, out: &mut Output) {
         self.gutted(out.always());
         self.held(out.always());
         self.conflicts(out.always());
@@ -141,10 +170,6 @@ impl Writer<'_> {
         self.skipped(out);
         let home = HomeWriter { remote: &self.report.remote, workspace: self.workspace };
         home.write(out, self.report, self.direction.is_none());
-        for notice in &self.report.notices {
-            out.info().part(YELLOW.bold(), "Note:").line(format!(" {notice}"));
-        }
-        self.report.left_out.iter().for_each(|left_out| self.left_out(out.info(), left_out));
     }
 
     /// A transfer command for this remote, in backticks.

@@ -104,6 +104,7 @@ fn file_diffs(out: &mut Output, files: Vec<FileDiff>, there: &str) {
 }
 
 fn file_diff(text: &mut Text, file: FileDiff, there: &str) {
+    let there = &report::origin(file.machine.as_deref(), there);
     let place = if file.side == Some(Side::Here) { "here" } else { there };
     let what = match (&file.edit, file.conflict) {
         (Some(Edit::Renamed { from }), _) => format!("renamed {place} from {from}"),

@@ -31,6 +31,9 @@ pub enum Command {
         /// Also read every remote's files back, and compare them with what was synced
         #[arg(long)]
         verify: bool,
+        /// Use this folder on this computer, instead of on another that shares it through a cloud
+        #[arg(long)]
+        take_over: bool,
     },
     /// Keep syncing: push after each save, and poll the remote
     Watch {
@@ -108,7 +111,7 @@ pub enum Hook {
 pub fn run(app: &App<'_>, terminal: &Terminal, out: &mut Output, command: Command) -> Result<()> {
     let mut script = Vec::new();
     match command {
-        Command::Doctor { verify } => return check_up(app, out, verify),
+        Command::Doctor { verify, take_over } => return check_up(app, out, verify, take_over),
         Command::Watch { interval } => return watch(app.folder(), out, interval),
         Command::Setup(arguments) => return setup(app, terminal, out, arguments),
         Command::Hook(hook) => return run_hook(app.folder(), out, hook),
@@ -155,8 +158,8 @@ impl From<Check> for WordedCheck {
     }
 }
 
-fn check_up(app: &App<'_>, out: &mut Output, verify: bool) -> Result<()> {
-    let checks: Vec<WordedCheck> = doctor::doctor(app, verify)?.into_iter().map(WordedCheck::from).collect();
+fn check_up(app: &App<'_>, out: &mut Output, verify: bool, take_over: bool) -> Result<()> {
+    let checks: Vec<WordedCheck> = doctor::doctor(app, verify, take_over)?.into_iter().map(WordedCheck::from).collect();
     for check in &checks {
         let (text, style, word) =
             if check.ok { (out.info(), GREEN, "ok     ") } else { (out.always(), RED.bold(), "problem") };

@@ -163,3 +163,42 @@ fn a_machine_that_is_behind_takes_a_shared_backup_for_no_damage() {
         b.run(&["-q", "push", "--all"]).exits(1).says("1 file changed or deleted on the backup");
     });
 }
+
+/// `MEMSYNC_TEST_NIGHTS=30` makes it a month.
+#[cfg(target_os = "linux")]
+#[test]
+fn nightly_pushes_are_silent_until_the_disk_is_unplugged() {
+    let remote = Remote::new(Kind::Folder);
+    let a = crate::support::with_fake(&backed_up(&remote), "notify-send").with("DISPLAY", ":0");
+    let nightly = || a.run(&["-q", "push", "--all", "--notify"]);
+    for night in 0..crate::support::setting("NIGHTS").unwrap_or(3) {
+        a.append("0.md", &format!("Day {night}.\n")).write(&format!("inbox/{night}.md"), format!("Idea {night}.\n"));
+        if night > 0 {
+            a.rename(&format!("inbox/{}.md", night - 1), &format!("done/{}.md", night - 1));
+        }
+        if night > 1 {
+            a.remove(&format!("done/{}.md", night - 2)).ok(&["push", "--delete"]);
+        }
+        let run = nightly().exits(0);
+        assert_eq!((run.stdout + &run.stderr, remote.world.machine("usb").files()), (String::new(), a.files()));
+    }
+    assert!(!a.has("../calls"));
+    a.rename("../usb", "../unplugged").append("0.md", "One more.\n");
+    (0..2).for_each(|_| drop(nightly().exits(3).says("is its disk connected?")));
+    assert_eq!((a.read("../calls").lines().count(), remote.files()), (1, a.files()));
+}
+
+#[test]
+fn going_back_in_time_says_what_it_cannot_do() {
+    let remote = Remote::new(Kind::Folder);
+    let a = remote.seeded(&[("a.md", "a")]);
+    let then = remote.moment();
+    a.write("a.md", "junk").write("later.md", "junk").ok(&["push"]);
+    a.ok(&["restore", ".", "--at", &then]).says("later: 1 file\n  later.md");
+
+    let empty = remote.world.machine("empty");
+    let hint = empty.run(&["pull", &remote.address, "--at", "2020-01-01"]).exits(3).stderr;
+    let words = shlex::split(hint.split('`').nth(1).unwrap()).unwrap();
+    empty.ok(&Vec::from_iter(words[1..].iter().map(String::as_str)));
+    assert!(empty.has("a.md"));
+}

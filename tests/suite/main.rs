@@ -11,6 +11,7 @@ mod ancestry;
 mod attributes;
 mod backups;
 mod cloud_copies;
+mod computers;
 mod concurrent;
 mod conformance;
 mod damage;

@@ -11,18 +11,20 @@ fn a_conflict_reads_like_this() {
     a.append("MEMORY.md", "- Deploys run on Fridays\n").ok(&["push"]);
     b.append("MEMORY.md", "- The cache is per tenant\n").write("new.md", "new\n");
     let expected = "\
+This needs you: 1 conflict. See below.
+
 Pushed 1 file to REMOTE
   new       new.md
 
 1 conflict. Both versions are untouched.
-  MEMORY.md   changed here and on the remote; merges cleanly
+  MEMORY.md   changed here and on a; merges cleanly
     --- before
     +++ here
     @@ -1,1 +1,2 @@
      # Memory
     +- The cache is per tenant
     --- before
-    +++ on the remote
+    +++ on a
     @@ -1,1 +1,2 @@
      # Memory
     +- Deploys run on Fridays

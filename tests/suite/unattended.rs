@@ -10,8 +10,7 @@ use serde_json::{Value, json};
 
 use crate::support::mcp::Client;
 use crate::support::{
-    Kind, MEMSYNC, Machine, Remote, Run, World, all_files, each_provider, files, in_clean_process, paths, token,
-    with_fake, write_script,
+    Kind, MEMSYNC, Machine, Remote, Run, World, each_provider, files, in_clean_process, paths, token, with_fake,
 };
 
 #[allow(dead_code, reason = "its `main` is for the command line")]
@@ -179,11 +178,11 @@ fn two_watchers_carry_edits_ride_out_an_outage_and_tell_a_conflict_once() {
     b.write("both.md", "b");
     fs::rename(a.world.path("away"), &remote.address).unwrap();
     let said = |words| watchers.iter().map(|watcher| watcher.said(words)).sum::<usize>();
-    eventually(|| b.read("a.md") == "2" && said("1 conflict") == 1 && said("again.") == 2);
+    eventually(|| b.read("a.md") == "2" && said("1 conflict. Both") == 1 && said("again.") == 2);
     // The lock is free between syncs, and nothing more is said.
     let lines = (a.run(&["status"]), std::thread::sleep(Duration::from_millis(700)), said("\n")).2;
     std::thread::sleep(Duration::from_millis(1200));
-    assert_eq!((said("\n"), said("1 conflict"), said("Error:")), (lines, 1, 2));
+    assert_eq!((said("\n"), said("1 conflict. Both"), said("Error:")), (lines, 1, 2));
     watchers.iter_mut().for_each(Watching::stop);
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use jiff::Timestamp;
-use memsync_providers::{Content, Error, ErrorKind, Hash, RelPath, Result, is_within};
+use memsync_providers::{Content, Error, ErrorKind, Hash, RelPath, Result, Snapshot, is_within};
 
 use super::chosen::Chosen;
 use super::sources::Sources;
@@ -40,8 +40,7 @@ pub(super) fn since(
     past: &Chosen,
     time: Timestamp,
 ) -> Result<Vec<FileDiff>> {
-    let rules = Rules::load(context.workspace.root(), &config.include, Patterns::default())?;
-    let now = context.with_host(Owner::Workspace, |host| context.local().snapshot(host, &rules.view(false), None))?;
+    let now = files_now(context, config)?;
     let then = |path: &RelPath| past.files.get(path).and_then(|version| version.version);
     let listed = now.entries.iter().map(|(path, _)| path).filter(|file| paths.iter().any(|path| is_within(file, path)));
     let mut changed: BTreeSet<&RelPath> = listed.chain(past.files.keys()).collect();
@@ -64,11 +63,34 @@ pub(super) fn since(
             side: Some(Side::Here),
             edit: Some(edit),
             conflict: None,
+            machine: None,
             diff,
             changes: None,
         });
     }
     Ok(files)
+}
+
+/// The synced files in `paths` that `past` does not have.
+pub(super) fn made_later(
+    context: Context<'_>,
+    config: &Config,
+    paths: &[String],
+    past: &Chosen,
+) -> Result<Vec<RelPath>> {
+    let now = files_now(context, config)?;
+    let is_later = |file: &&RelPath| {
+        now.file(file).is_some()
+            && paths.iter().any(|path| is_within(file, path))
+            && !past.files.contains_key(*file)
+            && past.refused.iter().all(|refused| refused.path != **file)
+    };
+    Ok(now.entries.iter().map(|(path, _)| path).filter(is_later).cloned().collect())
+}
+
+fn files_now(context: Context<'_>, config: &Config) -> Result<Snapshot> {
+    let rules = Rules::load(context.workspace.root(), &config.include, Patterns::default())?;
+    context.with_host(Owner::Workspace, |host| context.local().snapshot(host, &rules.view(false), None))
 }
 
 /// `None` if the bytes of either are not kept.

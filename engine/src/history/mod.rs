@@ -130,7 +130,12 @@ impl<'s> History<'s> {
 
     /// `paths` are files or folders. What is replaced goes to history first, synced or not.
     pub fn restore(&self, paths: &[String], wanted: &Wanted, remote: Option<&str>) -> Result<Recovery> {
-        restore::put_back(self.context, self.choose_surely(paths, wanted, remote, Purpose::Copy)?)
+        let chosen = self.choose_surely(paths, wanted, remote, Purpose::Copy)?;
+        let later = match wanted {
+            Wanted::At(_) => changes::made_later(self.context, self.config, paths, &chosen)?,
+            _ => Vec::new(),
+        };
+        Ok(Recovery { later, ..restore::put_back(self.context, chosen)? })
     }
 
     fn choose_surely(
@@ -194,8 +199,8 @@ impl<'s> History<'s> {
         source.refresh()?;
         let (past, mut chosen) = (source.files_at("", &rules, time)?, Chosen::default());
         if past.files.is_empty() && past.refused.is_empty() && past.other_files == 0 {
-            let message = format!("{address} has no history from {} or earlier", crate::time::local(time));
-            return Err(Error::new(ErrorKind::NeverUsed, message));
+            let oldest = source.versions("", usize::MAX)?.into_iter().map(|record| record.time).min();
+            return Err(no_history_then(address, time, oldest));
         } else if past.other_files > 0 {
             self.context.notices.add(Notice::OtherFilesLeftOut { files: past.other_files });
         }
@@ -203,6 +208,17 @@ impl<'s> History<'s> {
         chosen.close(self.context, unrecorded);
         source.fetch(&chosen.contents())?;
         restore::put_back(self.context, chosen)
+    }
+}
+
+fn no_history_then(address: &Address, time: Timestamp, oldest: Option<Timestamp>) -> Error {
+    let message = format!("{address} has no history from {} or earlier", crate::time::local(time));
+    let error = Error::new(ErrorKind::NeverUsed, message);
+    match oldest.filter(|oldest| *oldest > time) {
+        Some(oldest) => {
+            error.remedy(Remedy::PullAsOf { address: address.to_string(), time: crate::time::local(oldest) })
+        }
+        None => error.hint("Without --at, you get the notes as they are now."),
     }
 }
 

@@ -13,6 +13,8 @@ use crate::reason::{Reason, Refused};
 pub struct Recovery {
     pub files: Vec<Recovered>,
     pub refused: Vec<Refused>,
+    /// Files that history does not have at the time that was restored. They stay.
+    pub later: Vec<RelPath>,
     /// A part of the remote's history could not be read, so files may be missing or too old.
     pub history_is_damaged: bool,
 }

@@ -26,7 +26,7 @@ pub(super) fn put_back(context: Context<'_>, chosen: Chosen) -> Result<Recovery>
     let Chosen { files, refused, is_doubtful } = chosen;
     let mut here = LocalFiles::read(context, files.keys().cloned())?;
     let (mut recovery, mut writes) =
-        (Recovery { files: Vec::new(), refused, history_is_damaged: is_doubtful }, Vec::new());
+        (Recovery { refused, history_is_damaged: is_doubtful, ..Recovery::default() }, Vec::new());
     for (path, version) in files {
         match (here.version(&path), context.state.contents().content_of(version.version)?) {
             (Ok(replaced), Some(content)) => {
@@ -51,7 +51,7 @@ pub(super) fn export(context: Context<'_>, folder: &Path, chosen: Chosen, dry_ru
     let privacy = |path: &str| private.get(path).copied();
     let store = context.state.contents();
     let (mut recovery, mut changes) =
-        (Recovery { files: Vec::new(), refused, history_is_damaged: is_doubtful }, Vec::new());
+        (Recovery { refused, history_is_damaged: is_doubtful, ..Recovery::default() }, Vec::new());
     for (path, version) in &files {
         match store.content_of(version.version)? {
             Some(content) => changes.push(Change::Write { path: path.clone(), expected: None, content }),

@@ -1,11 +1,13 @@
 //! One command's use of a workspace.
 
+mod computers;
 mod lock;
 mod opened;
 
 use memsync_providers::folder::disk;
 use memsync_providers::{Error, ErrorKind, RelPath, Remedy, Result};
 
+use self::computers::Arrival;
 use self::lock::{Lock, is_read_only};
 use self::opened::OpenState;
 use crate::config::{Config, ConfigFile};
@@ -40,6 +42,8 @@ pub enum Access {
     /// Like `Read`, but it never waits for another run. Beside one it sees that run's last saved
     /// step and saves nothing, so it suits only operations that show no new conflict.
     ReadNow,
+    /// Like `Write`, also where a cloud has brought the workspace from another computer. That one is then refused.
+    TakeOver,
 }
 
 /// Holds the workspace's lock and its open state, and lends them to one job at a time.
@@ -330,10 +334,24 @@ fn lock_and_open(access: Access, workspace: &Workspace, notices: &Notices) -> Re
         return Ok((Lock::none(workspace), opened));
     }
     let is_dry_run = match access {
-        Access::Write => false,
+        Access::Write | Access::TakeOver => false,
         Access::DryRun => true,
         Access::Read | Access::ReadNow => is_read_only(workspace),
     };
     let lock = if is_dry_run { Lock::take_if_there(workspace)? } else { Lock::take(workspace)? };
-    Ok((lock, OpenState::new(workspace, is_dry_run, notices)?))
+    // Before the state is opened, since even a look may write to it.
+    let arrival = Arrival::find(workspace)?;
+    if access != Access::TakeOver {
+        arrival.iter().try_for_each(Arrival::check)?;
+    }
+    let mut opened = OpenState::new(workspace, is_dry_run, notices)?;
+    if let Some(arrival) = arrival.filter(|_| !is_dry_run) {
+        // Two computers must not count their pushes to a folder under one id.
+        if arrival.is_new_computer() && opened.identity.copy_of.is_none() {
+            opened.identity = Identity::assign(&opened.state, workspace.root())?;
+            opened.state.commit()?;
+        }
+        arrival.record()?;
+    }
+    Ok((lock, opened))
 }

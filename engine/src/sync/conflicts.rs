@@ -36,6 +36,7 @@ pub(crate) fn describe(
         let mut conflict = Conflict {
             here: step.hash(Side::Here),
             there: step.hash(Side::There),
+            machine: versions.machine(step)?,
             other_versions: observed.rivals(&step.path).into_iter().map(|(_, rival)| rival.hash).collect(),
             is_new: !earlier.contains_key(&step.path),
             was_shown: earlier.get(&step.path).is_some_and(|known| known.shown == fingerprint),

@@ -20,6 +20,7 @@ mod options;
 pub(crate) mod pending;
 pub(crate) mod plan;
 mod publish;
+mod pushers;
 mod read_back;
 mod recorder;
 pub(crate) mod renames;

@@ -118,7 +118,14 @@ impl Observed {
     pub fn held(&self, step: &Step) -> Option<Held> {
         let Verdict::Hold(side, edit) = &step.verdict else { return None };
         let moved_out = *edit == Edit::Deleted && self.sides[*side].moved_out.contains(&step.path);
-        Some(Held { path: step.path.clone(), side: *side, edit: edit.clone(), moved_out, version: step.base })
+        Some(Held {
+            path: step.path.clone(),
+            side: *side,
+            edit: edit.clone(),
+            moved_out,
+            machine: None,
+            version: step.base,
+        })
     }
 
     pub fn all_held(&self, plan: &Plan) -> Vec<Held> {

@@ -83,6 +83,8 @@ pub struct Held {
     pub edit: Edit,
     /// The file still exists, but outside the remote's folder.
     pub moved_out: bool,
+    /// The other machine that deleted it, if history knows.
+    pub machine: Option<String>,
     /// The version that the other side still has.
     #[serde(skip)]
     pub(crate) version: Option<Hash>,
@@ -94,6 +96,8 @@ pub struct Conflict {
     pub kind: ConflictKind,
     pub here: Option<Hash>,
     pub there: Option<Hash>,
+    /// The other machine that made the remote's version, if history knows.
+    pub machine: Option<String>,
     /// Further versions: twin files, conflict copies, or an edit that reached a replaced file.
     pub other_versions: Vec<Hash>,
     pub merges_cleanly: bool,
@@ -176,6 +180,7 @@ impl Conflict {
             kind,
             here: None,
             there: None,
+            machine: None,
             other_versions: Vec::new(),
             merges_cleanly: false,
             is_new: false,

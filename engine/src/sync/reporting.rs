@@ -10,6 +10,7 @@ use super::observed::Observed;
 use super::options::Options;
 use super::pending::Renames;
 use super::plan::{Plan, Step, Verdict};
+use super::pushers::Pushers;
 use super::report::{FileChange, LeftOut, Report, Skipped};
 use crate::model::{Edit, Role, Side, has_markdown_name};
 use crate::notice::Notice;
@@ -47,6 +48,7 @@ pub(super) fn add_rest(
     report: &mut Report,
 ) -> Result<()> {
     add_pending(observed, &link.renames, plan, stopped, &options.only, report);
+    Pushers::new(link).name(observed, &mut report.held)?;
     for path in std::mem::take(&mut report.changed_on_backup) {
         if !was_pushed_there(link, observed, &path)? {
             report.changed_on_backup.push(path);

@@ -71,12 +71,12 @@ pub(crate) fn diff(mut link: Link<'_>, paths: &[String], form: DiffForm, audienc
     let plan = observed.plan(Deletions::Hold, &only);
     let steps = plan.steps_where(|verdict| *verdict != Verdict::Record);
     link.fetch_both_sides(&steps)?;
-    let (versions, there) = (Versions::new(&link, &observed), link.remote.address.kind().there);
+    let versions = Versions::new(&link, &observed);
     let mut diffs = Vec::new();
     for rename in link.renames.iter().filter(|rename| only.selects(&rename.to)) {
         let FileChange { path, edit, .. } = rename.change();
         let (side, edit) = (Some(rename.side), Some(edit));
-        diffs.push(FileDiff { path, side, edit, conflict: None, diff: Diff::default(), changes: None });
+        diffs.push(FileDiff { path, side, edit, conflict: None, machine: None, diff: Diff::default(), changes: None });
     }
     for step in &steps {
         let (side, edit, conflict) = match &step.verdict {
@@ -92,12 +92,16 @@ pub(crate) fn diff(mut link: Link<'_>, paths: &[String], form: DiffForm, audienc
             // No lines, but it still tells whether the sides differ only in line endings.
             _ if changes.is_some() => versions.diff_against_here(step, Some(0))?,
             (_, Some(Edit::Renamed { .. })) => Diff::default(),
-            (Some(Side::There), _) => {
-                versions.diff(&step.path, ("here", step.hash(Side::Here)), (there, step.hash(Side::There)), None)?
-            }
+            (Some(Side::There), _) => versions.diff(
+                &step.path,
+                ("here", step.hash(Side::Here)),
+                (&versions.there(step)?, step.hash(Side::There)),
+                None,
+            )?,
             _ => versions.diff_against_here(step, None)?,
         };
-        diffs.push(FileDiff { path: step.path.clone(), side, edit, conflict, diff, changes });
+        let machine = if side == Some(Side::Here) { None } else { versions.machine(step)? };
+        diffs.push(FileDiff { path: step.path.clone(), side, edit, conflict, machine, diff, changes });
     }
     diffs.sort_by(|a, b| a.path.cmp(&b.path));
     conflicts::remember(&link, &observed, &steps, &only, audience)?;

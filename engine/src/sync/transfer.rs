@@ -8,6 +8,7 @@ use super::link::{Link, Look};
 use super::observed::Observed;
 use super::options::Options;
 use super::plan::Deletions;
+use super::pushers::Pushers;
 use super::report::{Confirmation, Held, Report, trouble_in};
 use super::run::Run;
 use super::{keep_home, once_there, renames, reporting};
@@ -104,7 +105,8 @@ impl<'a, 's> Transfer<'a, 's> {
         let mut deletions = self.options.deletions(&config);
         let confirmed: Vec<RelPath>;
         if let Some(answers) = answers.filter(|_| self.direction == Direction::Sync && self.options.delete.is_none()) {
-            let held = self.deletions_to_offer(&observed, deletions);
+            let mut held = self.deletions_to_offer(&observed, deletions);
+            Pushers::new(&link).name(&observed, &mut held)?;
             if let Some(agreed) = &answers.deletions {
                 let is_agreed = |held: &Held| {
                     agreed.binary_search_by_key(&&held.path, |one| &one.path).is_ok_and(|at| agreed[at] == *held)

@@ -8,6 +8,7 @@ use super::link::Link;
 use super::merge::Texts;
 use super::observed::Observed;
 use super::plan::{Step, Verdict};
+use super::pushers::Pushers;
 use crate::model::{ConflictKind, Side, has_markdown_name};
 use crate::state::{Contents, Timeline};
 
@@ -16,7 +17,8 @@ pub(crate) struct Versions<'a> {
     store: Contents<'a>,
     timeline: Timeline<'a>,
     observed: &'a Observed,
-    /// The label of the remote's versions.
+    pushers: Pushers<'a>,
+    /// The label of the remote's versions, where it is not known who made them.
     there: &'static str,
 }
 
@@ -27,8 +29,19 @@ impl<'a> Versions<'a> {
             store: state.contents(),
             timeline: state.timeline(),
             observed,
+            pushers: Pushers::new(link),
             there: link.remote.address.kind().there,
         }
+    }
+
+    /// The other machine that made the remote's version.
+    pub fn machine(&self, step: &Step) -> Result<Option<String>> {
+        self.pushers.of(&step.path, step.hash(Side::There))
+    }
+
+    /// The label of the remote's version, such as "on laptop".
+    pub fn there(&self, step: &Step) -> Result<String> {
+        Ok(self.machine(step)?.map_or_else(|| self.there.into(), |machine| format!("on {machine}")))
     }
 
     /// What each side did to the common version, if both changed it and it is text that is at hand.
@@ -36,10 +49,11 @@ impl<'a> Versions<'a> {
         if step.verdict != Verdict::Conflict(ConflictKind::BothChanged) {
             return Ok(None);
         }
+        let there = self.there(step)?;
         let since_base = |label, side| self.diff(&step.path, ("before", step.base), (label, step.hash(side)), limit);
         let changes = Changes {
             here: since_base("here", Side::Here)?,
-            there: since_base(self.there, Side::There)?,
+            there: since_base(&there, Side::There)?,
             reach_beyond_regions: false,
         };
         let is_text = !changes.here.binary && !changes.there.binary;
@@ -49,7 +63,8 @@ impl<'a> Versions<'a> {
     /// Every version that stands against the file here, each as a diff. A choice may discard any of them.
     pub fn diff_against_here(&self, step: &Step, limit: Option<usize>) -> Result<Diff> {
         let here = step.hash(Side::Here);
-        let mut others = vec![(self.there, step.hash(Side::There))];
+        let there = self.there(step)?;
+        let mut others = vec![(there.as_str(), step.hash(Side::There))];
         for (side, rival) in self.observed.rivals(&step.path) {
             let label = if side == Side::Here { "written here to the replaced file" } else { "the other version" };
             others.push((label, Some(rival.hash)));

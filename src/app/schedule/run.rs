@@ -103,7 +103,8 @@ fn start_of(mut reader: PipeReader) -> io::Result<String> {
     Ok(String::from_utf8_lossy(&bytes).into())
 }
 
-#[cfg(all(test, unix))]
+#[cfg(test)]
+#[cfg(unix)]
 mod tests {
     use super::*;
 

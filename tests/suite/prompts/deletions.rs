@@ -88,3 +88,20 @@ fn a_mass_deletion_is_never_offered() {
     assert_eq!(remote.files().len(), 13);
     assert_snapshot!("mass_deletion", stable(&run.stdout, &a.world));
 }
+
+#[test]
+fn always_ends_the_question() {
+    let (remote, a) = one_deleted_on_each_side();
+    a.on_terminal(&["sync"]).answer(DELETE, "always").finish().exits(0).says("`memsync config delete false`");
+    a.write("new.md", "4\n").remove("kept.md").on_terminal(&["sync"]).finish().exits(0);
+    assert_eq!(remote.files(), files(&[("new.md", "4\n")]));
+}
+
+#[test]
+fn an_empty_file_goes_unasked() {
+    let remote = Remote::new(Kind::Folder);
+    let (a, b) = remote.pair(&[("Untitled.md", ""), ("kept.md", "3\n")]);
+    a.remove("Untitled.md").on_terminal(&["sync"]).finish().exits(0);
+    b.on_terminal(&["sync"]).finish().exits(0);
+    assert_eq!(b.files(), files(&[("kept.md", "3\n")]));
+}

@@ -6,6 +6,7 @@ use crate::output::stable;
 use crate::support::{Kind, Machine, Remote, files, write_script};
 
 const CHOICE: &str = "Your choice [m/t/b/e/s/q]: ";
+const WITH_REST: &str = "Your choice [m/t/b/e/r/s/q]: ";
 const EDIT_AGAIN: &str = "The markers are still there. Edit again? [Y/n] ";
 
 /// Each of these notes reads "mine" here and "theirs" on the remote.
@@ -62,7 +63,7 @@ fn merge_is_offered_where_the_edits_do_not_meet() {
     let a = remote.seeded(&[("a.md", "# One\n\nApples\n\n# Two\n\nBread\n")]);
     a.write("a.md", "# One\n\nApples, red\n\n# Two\n\nBread\n");
     remote.edit("a.md", "# One\n\nApples\n\n# Two\n\nBread, brown\n");
-    a.on_terminal(&["resolve"]).answer("Your choice [m/t/b/g/e/s/q]: ", "g").finish().exits(0);
+    a.on_terminal(&["resolve"]).answer("Your choice [m/t/b/g/a/e/s/q]: ", "g").finish().exits(0);
     assert_eq!(a.read("a.md"), "# One\n\nApples, red\n\n# Two\n\nBread, brown\n");
 }
 
@@ -85,7 +86,7 @@ fn skip_leaves_one_open_and_goes_on() {
 #[test]
 fn quit_keeps_earlier_answers_and_asks_no_more() {
     let (_remote, a) = conflicts_in(&["a.md", "b.md", "c.md"]);
-    a.on_terminal(&["resolve"]).answer(CHOICE, "t").answer(CHOICE, "q").finish().exits(1).hides("3 of 3");
+    a.on_terminal(&["resolve"]).answer(CHOICE, "t").answer(WITH_REST, "q").finish().exits(1).hides("3 of 3");
     assert_eq!(a.read("a.md"), "theirs\n");
     assert_eq!(open_conflicts(&a), ["b.md", "c.md"]);
 }
@@ -130,7 +131,7 @@ fn a_held_deletion_is_a_question_too() {
     let remote = Remote::new(Kind::Folder);
     let a = remote.seeded(&[("a.md", "a\n"), ("b.md", "b\n")]);
     remote.delete("a.md");
-    let run = a.on_terminal(&["resolve"]).answer("Your choice [m/t/s/q]: ", "t").finish().exits(0);
+    let run = a.on_terminal(&["resolve"]).answer("Your choice [m/t/a/s/q]: ", "t").finish().exits(0);
     assert_eq!(a.files(), files(&[("b.md", "b\n")]));
     assert_snapshot!("resolve_a_held_deletion", stable(&run.stdout, &a.world));
 }
@@ -164,4 +165,33 @@ fn an_editor_that_fails_settles_nothing() {
     let run = with_editor(&a, "exit 1").on_terminal(&["resolve"]).answer(CHOICE, "e").finish();
     run.exits(1).says("the editor ended without success");
     assert_eq!(a.files(), files(&[("a.md", "mine\n")]));
+}
+
+#[test]
+fn the_same_for_the_rest_covers_only_questions_of_the_same_kind() {
+    let (remote, a) = conflicts_in(&["a.md", "b.md", "d.md"]);
+    a.write("c.md", "base\n").run(&["push"]).exits(1);
+    remote.delete("c.md");
+    let mut terminal = a.on_terminal(&["resolve"]);
+    terminal.answer(CHOICE, "t").answer(WITH_REST, "r").answer("Do that for 2 files? [Y/n] ", "n");
+    terminal.answer(WITH_REST, "r").answer("[Y/n] ", "").answer("[m/t/a/s/q]: ", "s");
+    terminal.finish().exits(0).says("Settled 3 files");
+    assert_eq!(
+        ["a.md", "b.md", "c.md", "d.md"].map(|path| a.read(path)),
+        ["theirs\n", "theirs\n", "base\n", "theirs\n"]
+    );
+}
+
+#[test]
+fn always_merges_from_then_on() {
+    let notes = [("a.md", "# One\n\n# Two\n"), ("b.md", "# One\n\n# Two\n")];
+    let (a, b) = Remote::new(Kind::Folder).pair(&notes);
+    for (path, text) in notes {
+        a.write(path, format!("Apples\n\n{text}"));
+        b.append(path, "\nBread\n");
+    }
+    b.ok(&["push"]);
+    let run = a.on_terminal(&["resolve"]).answer("/q]: ", "always").answer("[Y/n] ", "").finish().exits(0);
+    run.says("keep what is on b").says("`memsync config merge false`").says("Settled 2 files");
+    a.ok(&["config", "merge"]).says("true");
 }

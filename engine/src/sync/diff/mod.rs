@@ -53,6 +53,8 @@ pub struct FileDiff {
     #[serde(flatten)]
     pub edit: Option<Edit>,
     pub conflict: Option<ConflictKind>,
+    /// The other machine that made the remote's change, if history knows.
+    pub machine: Option<String>,
     #[serde(flatten)]
     pub diff: Diff,
     /// Takes the place of `diff` in the form [`DiffForm::PerSide`].

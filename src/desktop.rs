@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use memsync_engine::paths::resolved;
 use memsync_engine::sync::KeptHome;
-use memsync_engine::text::count;
+use memsync_engine::text::{count, sentence};
 use memsync_providers::folder::disk;
 use memsync_providers::printable;
 
@@ -64,7 +64,7 @@ fn is_passing(error: &Error) -> bool {
 
 fn notify_of_failure(error: &Error) {
     if !is_passing(error) {
-        notify(&format!("Your notes are not being synced: {error}. Run `memsync doctor`."));
+        notify(&format!("Your notes are not being synced: {} Run `memsync doctor`.", sentence(&error.message)));
     }
 }
 

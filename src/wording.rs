@@ -69,6 +69,10 @@ pub fn remedy(remedy: &Remedy) -> String {
             "`memsync diff --remote {remote}` shows how. If another machine made the change, pull; if it is damage, run \
              `memsync resolve PATH --mine --remote {remote}` and push."
         ),
+        CompareWithDefault => {
+            "`memsync diff` shows how. If another machine made the change, pull. If a file is damaged, `memsync pull`, \
+             `memsync restore PATH` and `memsync push` put its text back."
+        }
         MendEntryLog => "`memsync restore PATH` brings an entry back; move anything else out of memsync-log.",
         ScheduleByHand => {
             "Where the system's scheduler is not available, run `memsync -C FOLDER -q push --all` from cron."
@@ -109,8 +113,10 @@ pub fn remedy(remedy: &Remedy) -> String {
         RestoreVersion { version } => &format!("`memsync restore PATH --version {}` brings it back", version.short()),
         SettleVanishedHere => "`memsync restore .` keeps them, and `memsync sync --delete --yes` deletes them",
         SettleVanishedThere => "`memsync resolve . --mine` keeps them, and `memsync sync --delete --yes` deletes them",
-        ChooseSide => "--mine, --theirs or --both settles it",
-        EditOrChooseSide => "--edit, --mine, --theirs or --both settles it",
+        ChooseSide => "--mine keeps what is here, --theirs the other version, and --both keeps both",
+        EditOrChooseSide => {
+            "--edit lets you combine them, --mine keeps what is here, --theirs the other version, and --both keeps both"
+        }
 
         SignIn => "Run `memsync login`.",
         SignInWithAnyStore => "Run `memsync login`; on a machine with no keyring, `memsync login --store file`.",

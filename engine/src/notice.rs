@@ -9,7 +9,7 @@ use serde::Serializer;
 use serde::ser::SerializeMap;
 use strum::IntoStaticStr;
 
-use crate::text::count;
+use crate::text::{count, sentence};
 
 const AFRESH: &str = "Files whose record was lost are compared afresh: equal ones are adopted, one-sided ones copied, \
     and differing ones are conflicts.";
@@ -43,7 +43,7 @@ pub enum Notice {
         count(*files, "file")
     )]
     NoHistoryThen { files: usize, example: RelPath },
-    #[error("Only this machine's history was used: {cause}.")]
+    #[error("Only this machine's history was used: {}", sentence(cause))]
     LocalHistoryOnly { cause: String },
     #[error(
         "Not restored: {} deleted earlier, such as {example}. The same command again goes one deletion further back.",

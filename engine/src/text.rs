@@ -57,6 +57,11 @@ pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
+/// `words` with a full stop, unless they end in a question.
+pub fn sentence(words: &str) -> String {
+    if words.ends_with(['?', '.']) { words.into() } else { format!("{words}.") }
+}
+
 /// The name that a variant of an enumeration has in JSON.
 pub fn name_of(variant: impl serde::Serialize) -> String {
     serde_json::json!(variant).as_str().unwrap_or_default().to_owned()

@@ -40,10 +40,12 @@ pub enum Remedy {
     ShowStatus {
         remote: Option<String>,
     },
-    /// Compare with a remote whose files are not as they were synced.
+    /// Compare with a backup whose files are not as they were synced.
     CompareWithRemote {
         remote: String,
     },
+    /// The same for the default remote, where a change looks like an edit.
+    CompareWithDefault,
     MendEntryLog,
     /// Use another scheduler than the system's.
     ScheduleByHand,

@@ -131,7 +131,12 @@ fn read_back(session: &Session<'_>, remote: &Remote) -> Result<String> {
     if wrong.is_empty() {
         return Ok(format!("{} read back as they were synced", count(whole, "file")));
     }
+    let remedy = if remote.role == Role::Default {
+        Remedy::CompareWithDefault
+    } else {
+        Remedy::CompareWithRemote { remote: remote.name.clone() }
+    };
     Err(problem(format!("{} missing, or not as last synced", count(wrong.len(), "file")))
         .detail(Vec::from_iter(wrong.iter().take(20).map(RelPath::as_str)).join("\n"))
-        .remedy(Remedy::CompareWithRemote { remote: remote.name.clone() }))
+        .remedy(remedy))
 }

@@ -83,8 +83,9 @@ pub fn log(app: &App<'_>, out: &mut Output, arguments: &Log) -> Result<()> {
         Some(example) => {
             let more = if versions.len() == arguments.limit { " --limit shows more." } else { "" };
             let hash = example.version.map(|hash| hash.short()).unwrap_or_default();
+            let from = remote.remote.as_ref().map(|name| format!(" --remote {}", shell_word(name))).unwrap_or_default();
             out.info().hint(format!(
-                "`memsync restore {} --version {hash}` brings a version back.{more}",
+                "`memsync restore {} --version {hash}{from}` brings a version back.{more}",
                 shell_word(&app.workspace()?.typed(&example.path))
             ))
         }

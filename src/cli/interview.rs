@@ -128,11 +128,12 @@ impl<'a> Interview<'a> {
             None if self.edits_all && question.held.is_some() => Ok(Answer::Skip),
             None if self.edits_all => {
                 let message = format!("{} has no two UTF-8 texts to edit", question.conflict.path);
-                Err(Error::new(ErrorKind::NeedsPerson, message).hint("--mine, --theirs or --both settles it."))
+                Err(Error::new(ErrorKind::NeedsPerson, message)
+                    .hint("Without --edit, you can keep one version or both."))
             }
             _ => {
                 let mut text = Text::default();
-                show(text.line("").styled(BOLD, place), question, self.there());
+                show(text.line("").styled(BOLD, place), question, self.remote);
                 self.terminal.show(&text)?;
                 self.ask(&self.offers(question))
             }
@@ -240,7 +241,16 @@ fn effect(question: &Question, choice: &Choice, there: &str) -> String {
     }
 }
 
-pub fn show(text: &mut Text, question: &Question, there: &str) {
+pub fn diff_command(remote: &Remote) -> String {
+    if remote.role == Role::Default {
+        "`memsync diff`".into()
+    } else {
+        format!("`memsync diff --remote {}`", remote.name)
+    }
+}
+
+pub fn show(text: &mut Text, question: &Question, remote: &Remote) {
+    let there = remote.address.kind().there;
     match &question.held {
         Some(held) => {
             let origin = report::origin(question.conflict.machine.as_deref(), there);
@@ -251,6 +261,6 @@ pub fn show(text: &mut Text, question: &Question, there: &str) {
     }
     let has_more = conflict::show(text, &question.conflict, there);
     if has_more {
-        text.line("    … `memsync diff` shows the rest");
+        text.line(format!("    … {} shows the rest", diff_command(remote)));
     }
 }

@@ -263,13 +263,22 @@ impl Writer<'_> {
             let (verb, way_back) = match side {
                 Side::Here => (
                     "push",
-                    format!("They were not sent. {} brings the text back", self.other_command("restore . --at now")),
+                    format!(
+                        "They were not sent. {} brings the text back",
+                        self.other_command(&format!("restore {} --at now", self.typed("")))
+                    ),
                 ),
                 Side::There => {
                     ("pull", format!("They were not fetched. {} shows the changes", self.other_command("diff")))
                 }
             };
             text.hint(format!("{way_back}. If this is meant, run {}.", self.command(verb, "--yes")));
+            if *side == Side::There {
+                let (pull, push) = (self.command("pull", "--yes"), self.command("push", ""));
+                text.hint(format!(
+                    "If not, {pull}, `memsync restore PATH` for each note, and {push} put the text back."
+                ));
+            }
         }
     }
 
@@ -287,9 +296,12 @@ impl Writer<'_> {
             match report.vanished.iter().find(|vanished| vanished.side == side) {
                 Some(vanished) => {
                     let way_back = if side == Side::Here {
-                        "`memsync restore .` brings them back".into()
+                        format!("`memsync restore {}` brings them back", self.typed(""))
                     } else {
-                        format!("{} and a push put them back", self.other_command("resolve . --mine"))
+                        format!(
+                            "{} and a push put them back",
+                            self.other_command(&format!("resolve {} --mine", self.typed("")))
+                        )
                     };
                     text.styled(
                         RED.bold(),
@@ -302,6 +314,8 @@ impl Writer<'_> {
                     );
                     text.hint(format!("{way_back}. If you meant it, run {}.", self.command(verb, "--delete --yes")))
                 }
+                // The next paragraph is about these, and does not invite deleting the notes too.
+                None if report.changed_on_backup.contains(&first.path) => text,
                 None => text.hint(format!(
                     "{} deletes {} too; {} keeps a file.",
                     self.command(verb, "--delete"),
@@ -321,9 +335,10 @@ impl Writer<'_> {
             );
             text.list(report.changed_on_backup.iter().map(ToString::to_string), usize::MAX);
             let overwrite = self.other_command(&format!("resolve {} --mine", self.typed(first)));
+            let is_deleted = report.held.iter().any(|held| held.path == *first);
             text.hint(format!(
-                "{} takes the backup's version; {overwrite} lets the next push replace it.",
-                self.command("pull", "")
+                "{overwrite} lets the next push put that file right. If the backup is right, run {}.",
+                self.command("pull", if is_deleted { "--delete" } else { "" })
             ));
         }
     }

@@ -4,7 +4,7 @@ use memsync_engine::remotes::Remote;
 use memsync_engine::text::count;
 
 use super::args::Resolve;
-use super::interview::{Interview, show};
+use super::interview::{Interview, diff_command, show};
 use super::output::{BOLD, Output, PLAIN};
 use super::terminal::Terminal;
 use super::{history, report};
@@ -29,10 +29,11 @@ pub fn run(app: &App<'_>, terminal: &Terminal, out: &mut Output, arguments: &Res
     let (remote, questions) = resolve::questions(app, name, paths)?;
     if !arguments.edit && !terminal.is_attended() && !questions.is_empty() {
         for question in &questions {
-            show(out.always(), question, remote.address.kind().there);
+            show(out.always(), question, &remote);
         }
         out.always().hint(
-            "With no terminal to ask on, add --mine, --theirs, --both or --merge. A held deletion also needs its path.",
+            "With no terminal to ask on, add --mine to keep what is here, --theirs for the other version, --both or \
+             --merge. A held deletion also needs its path.",
         );
         out.field("open", &questions);
         out.needs_person(true);
@@ -75,7 +76,7 @@ fn show_resolution(out: &mut Output, remote: &Remote, resolution: &Resolution, i
         out.info().heading(PLAIN, if is_left_open { "Nothing was settled." } else { "Nothing to settle." });
     }
     if history::refused(out, &resolution.refused) {
-        out.always().hint("`memsync diff` shows the versions as they are now.");
+        out.always().hint(format!("{} shows the versions as they are now.", diff_command(remote)));
     }
     if !resolution.held.is_empty() {
         report::held_list(out.always(), &resolution.held, there, usize::MAX);

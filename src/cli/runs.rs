@@ -3,6 +3,7 @@
 use memsync_engine::model::{Direction, Role};
 use memsync_engine::remotes::RemoteInfo;
 use memsync_engine::sync::Report;
+use memsync_engine::text::sentence;
 use memsync_engine::time::ago;
 use memsync_engine::workspace::Workspace;
 use memsync_providers::Result;
@@ -49,7 +50,7 @@ fn failing_backup(text: &mut Text, backup: &RemoteInfo) {
         .map_or("It has never had a complete push".into(), |time| format!("Its last complete push was {}", ago(time)));
     text.heading(
         RED.bold(),
-        format!("The backup {name} is failing: {}.", health.failure.as_deref().unwrap_or_default()),
+        format!("The backup {name} is failing: {}", sentence(health.failure.as_deref().unwrap_or_default())),
     )
     .line(format!("{last}."))
     .hint(format!("`memsync push {name}` tries again; `memsync remote remove {name}` gives it up."));

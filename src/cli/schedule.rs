@@ -24,7 +24,10 @@ pub struct Arguments {
     /// hourly, daily, weekly, or a length of time such as 30m [default: hourly]
     #[arg(value_name = "HOW_OFTEN", value_parser = parse_interval)]
     how_often: Option<SignedDuration>,
-    /// The time of day, such as 21:30. By itself it means daily [default: 12:00]
+    /// The time of day, such as 21:30 or 9pm [default: 12:00]
+    #[arg(value_name = "TIME", value_parser = parse_time_of_day, conflicts_with = "at")]
+    time: Option<Time>,
+    /// The same as TIME. By itself it means daily
     #[arg(long, value_name = "TIME", value_parser = parse_time_of_day)]
     at: Option<Time>,
     /// The same as HOW_OFTEN
@@ -45,8 +48,8 @@ pub struct Arguments {
 }
 
 pub fn run(app: &App<'_>, out: &mut Output, arguments: &Arguments) -> Result<()> {
-    let &Arguments { how_often, at, every, sync, remove, dry_run, scheduler } = arguments;
-    let (timing, scheduler) = (Timing::new(how_often.or(every), at)?, scheduler.unwrap_or(Scheduler::NATIVE));
+    let &Arguments { how_often, time, at, every, sync, remove, dry_run, scheduler } = arguments;
+    let (timing, scheduler) = (Timing::new(how_often.or(every), time.or(at))?, scheduler.unwrap_or(Scheduler::NATIVE));
     let request = ScheduleRequest { timing, sync, scheduler, dry_run };
     if remove {
         return ended(out, &schedule::remove(app, &request)?, dry_run);

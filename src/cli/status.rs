@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use memsync_engine::model::{Edit, Side};
 use memsync_engine::remotes::RemoteInfo;
 use memsync_engine::sync::{DiffForm, FileDiff};
+use memsync_engine::text::sentence;
 use memsync_engine::time::{ago, local};
 use memsync_notes::memory::Summary;
 use memsync_providers::Result;
@@ -64,7 +65,7 @@ fn overdue(text: &mut Text, remote: &RemoteInfo) {
         .failure
         .as_ref()
         .filter(|_| remote.health.is_failing())
-        .map(|cause| format!(" The last run failed: {cause}."));
+        .map(|cause| format!(" The last run failed: {}", sentence(cause)));
     text.heading(RED.bold(), format!("{} {since}.{}", remote.address, cause.unwrap_or_default()))
         .hint(format!("`memsync push {}` tries now.", remote.name));
 }

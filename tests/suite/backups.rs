@@ -1,6 +1,6 @@
 //! Backups that nobody watches.
 
-use crate::support::{Kind, Machine, NONE, Remote, each_provider, paths};
+use crate::support::{Kind, Machine, NONE, Remote, Run, each_provider, paths};
 
 fn write_notes(machine: &Machine, numbers: std::ops::Range<usize>) {
     for number in numbers {
@@ -197,8 +197,41 @@ fn going_back_in_time_says_what_it_cannot_do() {
     a.ok(&["restore", ".", "--at", &then]).says("later: 1 file\n  later.md");
 
     let empty = remote.world.machine("empty");
-    let hint = empty.run(&["pull", &remote.address, "--at", "2020-01-01"]).exits(3).stderr;
-    let words = shlex::split(hint.split('`').nth(1).unwrap()).unwrap();
-    empty.ok(&Vec::from_iter(words[1..].iter().map(String::as_str)));
+    follow(&empty, &empty.run(&["pull", &remote.address, "--at", "2020-01-01"]).exits(3), "Hint:", &[]);
     assert!(empty.has("a.md"));
+}
+
+/// Runs the commands of the advice after `start`, up to its alternative, with `path` for PATH.
+#[track_caller]
+fn follow(machine: &Machine, run: &Run, start: &str, path: &[&str]) {
+    let output = format!("{}{}", run.stdout, run.stderr);
+    let sentence = output.split_once(start).unwrap().1.lines().next().unwrap();
+    let sentence = sentence.split(". If").next().unwrap();
+    for command in sentence.split('`').skip(1).step_by(2) {
+        let words = shlex::split(&command.replace("PATH", &path.join(" "))).unwrap();
+        machine.ok(&Vec::from_iter(words[1..].iter().map(String::as_str)));
+    }
+}
+
+#[test]
+fn hints_work_from_a_subfolder_and_undo_damage_on_a_remote() {
+    let remote = Remote::new(Kind::Folder);
+    let a = backed_up(&remote);
+    let (good, inside) = (a.files(), a.inside("sub"));
+    (0..5).for_each(|number| _ = a.remove(&format!("{number}.md")));
+    follow(&inside, &inside.run(&["push"]).exits(1), "Hint:", &[]);
+    write_junk(&a, 0..5);
+    follow(&inside, &inside.run(&["push"]).exits(1), "Hint:", &[]);
+    assert_eq!(a.files(), good);
+
+    remote.by_hand(|folder| write_junk(folder, 0..4));
+    follow(&a, &a.run(&["pull"]).exits(1), "If not,", &["0.md", "1.md", "2.md", "3.md"]);
+    remote.edit("5.md", "rotten");
+    follow(&a, &a.run(&["doctor", "--verify"]).exits(1), "If a file is damaged,", &["5.md"]);
+    assert_eq!((remote.files(), a.files()), (good.clone(), good));
+
+    a.remove("../usb/4.md");
+    follow(&a, &a.run(&["push", "usb"]).exits(1), "Hint:", &[]);
+    a.ok(&["push", "usb"]);
+    assert!(a.has("../usb/4.md"));
 }

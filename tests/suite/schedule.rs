@@ -15,7 +15,7 @@ fn machine(name: &str) -> Machine {
 
 fn scheduled() -> Machine {
     let a = machine("a");
-    a.ok(&["schedule", "daily", "--at", "9:30pm"]).says("every day at 21:30").says("/remote");
+    a.ok(&["schedule", "daily", "9:30pm"]).says("every day at 21:30").says("/remote");
     a
 }
 

@@ -125,7 +125,7 @@ fn doctor_finds_a_changed_remote_and_damaged_state() {
             _ => remote.edit("b.md", "rotten"),
         }
         a.ok(&["doctor"]);
-        a.run(&["doctor", "--verify"]).exits(1).says("b.md").says("memsync resolve");
+        a.run(&["doctor", "--verify"]).exits(1).says("b.md").says("memsync restore PATH");
         a.write(".memsync/state.db", "damaged, and long enough to be read as a database")
             .run(&["doctor"])
             .exits(1)

@@ -341,8 +341,11 @@ fn lock_and_open(access: Access, workspace: &Workspace, notices: &Notices) -> Re
     let lock = if is_dry_run { Lock::take_if_there(workspace)? } else { Lock::take(workspace)? };
     // Before the state is opened, since even a look may write to it.
     let arrival = Arrival::find(workspace)?;
-    if access != Access::TakeOver {
-        arrival.iter().try_for_each(Arrival::check)?;
+    if let Some(arrival) = &arrival
+        && access != Access::TakeOver
+        && !is_read_only(workspace)
+    {
+        arrival.check()?;
     }
     let mut opened = OpenState::new(workspace, is_dry_run, notices)?;
     if let Some(arrival) = arrival.filter(|_| !is_dry_run) {

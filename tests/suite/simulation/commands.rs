@@ -135,9 +135,11 @@ impl Simulation {
         let report = self.run(route, trouble, |session, remote| session.transfer(remote, direction, options));
 
         let mut model = self.model();
-        if options.delete != Some(true) {
-            for (site, files) in route.sites().into_iter().zip(&before) {
-                model.check_nothing_was_deleted(site, files);
+        for (site, files) in route.sites().into_iter().zip(&before) {
+            if options.delete == Some(true) {
+                model.note_confirmed(route.machine, site, files);
+            } else {
+                model.check_nothing_was_deleted(route.machine, site, files);
             }
         }
         let Some(report) = report else {

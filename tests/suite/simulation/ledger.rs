@@ -137,6 +137,14 @@ impl Ledger {
         self.places[place].keys()
     }
 
+    /// Whether a version that history does not owe went away and was pushed again. That is one version to
+    /// history, which dates it by the push. A machine that pulled it the first time knows that it is older.
+    pub fn was_pushed_again(&self, place: usize, path: &str, version: Hash) -> bool {
+        let mut stays =
+            self.places[place].get(path).into_iter().flatten().filter(|held| held.versions.contains(&version));
+        stays.any(|held| !held.is_owed) && stays.next().is_some()
+    }
+
     /// What history may say of a path at that moment: the last version that it owes, or one that came after.
     pub fn answers(&self, moment: &Moment, path: &str) -> Vec<Option<Hash>> {
         let Some(changes) = self.places[moment.place].get(path) else { return vec![None] };

@@ -50,6 +50,8 @@ pub struct Model {
     pub lines_written: usize,
     /// Paths that a person's choice in `resolve` lets a later push delete.
     pub released: Vec<String>,
+    /// The deletions that each machine was allowed to carry. Its backups follow them.
+    pub confirmed: HashSet<(usize, String)>,
     pub ledger: Ledger,
     pub trace: Vec<String>,
 }
@@ -90,6 +92,7 @@ impl Model {
             live: HashSet::new(),
             lines_written: 0,
             released: Vec::new(),
+            confirmed: HashSet::new(),
             trace: Vec::new(),
         }
     }
@@ -166,9 +169,19 @@ impl Model {
         self.check_nothing_is_lost_or_doubled();
     }
 
-    pub fn check_nothing_was_deleted(&self, site: Site, before: &[File]) {
+    /// Notes which files a run of `machine` has deleted or emptied, with a person's leave.
+    pub fn note_confirmed(&mut self, machine: usize, site: Site, before: &[File]) {
         let after = self.files(site);
-        let is_released = |path: &str| self.released.iter().any(|released| is_within(path, released));
+        let gone = before.iter().filter(|(path, _)| !after.iter().any(|(other, now)| other == path && !now.is_empty()));
+        self.confirmed.extend(gone.map(|(path, _)| (machine, path.clone())));
+    }
+
+    pub fn check_nothing_was_deleted(&self, machine: usize, site: Site, before: &[File]) {
+        let after = self.files(site);
+        let is_released = |path: &str| {
+            self.released.iter().any(|released| is_within(path, released))
+                || matches!(site, Site::Place(_)) && self.confirmed.contains(&(machine, path.into()))
+        };
         for (path, bytes) in before.iter().filter(|(path, _)| !is_released(path)) {
             let stays = after.iter().any(|(other, now)| other == path && !now.is_empty());
             // An empty file needs no confirmation.

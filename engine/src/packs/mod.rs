@@ -26,8 +26,13 @@ const PACK_VERSIONS: usize = 10_000;
 const PACKED_AT_ONCE: u64 = 2 * PACK_SIZE;
 /// So many bytes of packs are downloaded at once.
 const BATCH_SIZE: u64 = 8 << 20;
+/// Each may take much memory, if it is hostile.
+const UNPACKED_AT_ONCE: usize = 2;
 /// After this many damaged packs, one run reads no more.
 const MAX_DAMAGED: usize = 20;
+
+/// A pack's name and its bytes.
+type Downloaded<'a> = (&'a str, Vec<u8>);
 
 /// One remote's packs, for the length of one step.
 pub(crate) struct Packs<'a, 's> {
@@ -93,21 +98,36 @@ impl Packs<'_, '_> {
         store: &dyn Store,
         mut each: impl FnMut(&str, Vec<Listed>) -> Result<()>,
     ) -> Result<bool> {
-        self.read(packs, |name, bytes| {
-            let versions =
-                format::read(name, bytes, |hash| wanted.contains(&hash), |stream| Ok(store.keep(stream)?.map(drop)))?;
-            match versions {
-                Ok(versions) => each(name, versions).map(Ok),
-                Err(damage) => Ok(Err(damage)),
+        let unpack = |(name, bytes): &Downloaded<'_>| {
+            format::read(name, bytes, |hash| wanted.contains(&hash), |stream| Ok(store.keep(stream)?.map(drop)))
+        };
+        self.download(packs, |some| {
+            let lists: Vec<_> = some.par_iter().map(unpack).collect::<Result<_>>()?;
+            let mut outcomes = Vec::new();
+            for ((name, _), list) in some.iter().zip(lists) {
+                outcomes.push(match list {
+                    Ok(versions) => Ok(each(name, versions)?),
+                    Err(damage) => Err(damage),
+                });
             }
+            Ok(outcomes)
         })
     }
 
-    /// Hands over each pack's bytes, and names those that turn out to be damaged. Returns whether all were read.
+    /// Like `download`, for one pack at a time.
     fn read(
         &mut self,
-        mut packs: &[Object],
+        packs: &[Object],
         mut each: impl FnMut(&str, &[u8]) -> Result<Result<(), Damage>>,
+    ) -> Result<bool> {
+        self.download(packs, |some| some.iter().map(|(name, bytes)| each(name, bytes)).collect())
+    }
+
+    /// Hands over a few packs at a time, and names those that turn out to be damaged. Returns whether all were read.
+    fn download(
+        &mut self,
+        mut packs: &[Object],
+        mut take: impl FnMut(&[Downloaded<'_>]) -> Result<Vec<Result<(), Damage>>>,
     ) -> Result<bool> {
         let (mut damaged, mut is_any_gone) = (0, false);
         while !packs.is_empty() && damaged < MAX_DAMAGED {
@@ -118,18 +138,21 @@ impl Packs<'_, '_> {
             // One that is too large fills a batch by itself.
             names.retain(|_| batch[0].size <= MAX_FILE_SIZE);
             let answers = self.context.with_host(Owner::Remote(self.remote), |host| self.storage.get(host, &names))?;
+            let (mut downloaded, mut outcomes) = (Vec::new(), Vec::new());
             for (pack, bytes) in batch.iter().zip(answers.into_iter().chain([None])) {
-                let outcome = match bytes {
-                    Some(bytes) => each(&pack.name, &bytes)?,
-                    None if pack.size > MAX_FILE_SIZE => Err(Damage::Unreadable),
+                match bytes {
+                    Some(bytes) => downloaded.push((pack.name.as_str(), bytes)),
+                    None if pack.size > MAX_FILE_SIZE => outcomes.push((pack.name.as_str(), Err(Damage::Unreadable))),
                     // It is another user's, or it has been compacted and the next listing has what covers it.
-                    None => {
-                        is_any_gone |= pack.privacy.is_none();
-                        Ok(())
-                    }
-                };
+                    None => is_any_gone |= pack.privacy.is_none(),
+                }
+            }
+            for some in downloaded.chunks(UNPACKED_AT_ONCE) {
+                outcomes.extend(some.iter().map(|(name, _)| *name).zip(take(some)?));
+            }
+            for (name, outcome) in outcomes {
                 if let Err(damage) = outcome {
-                    let (address, name, problem) = (self.address.clone(), pack.name.clone(), damage.to_string());
+                    let (address, name, problem) = (self.address.clone(), name.into(), damage.to_string());
                     self.context.notices.add(Notice::DamagedPack { address, name, problem });
                     damaged += 1;
                 }

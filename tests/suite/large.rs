@@ -176,6 +176,18 @@ fn a_twin_on_drive_is_downloaded_only_to_be_settled_and_copies_may_be_forbidden(
 }
 
 #[test]
+fn a_picture_that_is_edited_on_drive_as_it_is_copied_stays_and_is_kept_under_no_other_name() {
+    let remote = Remote::new(Kind::Drive);
+    let a = machine(&remote, "a");
+    a.write("p.png", "first").ok(&["push", &remote.address]);
+    let edit = Fault::Race(Box::new(|state| state.edit("notes/p.png", b"edited there")));
+    remote.drive().trap("POST /drive/v3/files/ID/copy", edit);
+    assert_eq!(paths(&a.write("p.png", "second").report(1, &["push"])["conflicts"]), ["p.png"]);
+    assert_eq!(remote.files(), files(&[("p.png", "edited there")]));
+    assert!(remote.drive().act(|state| state.files.values().all(|file| !file.name.ends_with(".attachment"))));
+}
+
+#[test]
 fn a_picture_that_changes_while_it_is_sent_never_lands_under_the_wrong_hash() {
     in_clean_process(|| {
         each_provider(|remote| {

@@ -55,13 +55,12 @@ impl Packs<'_, '_> {
         if self.storage.list()?.iter().any(|one| format::is_pack_name(&one.name) && !known.contains_key(&one.name)) {
             return Ok(());
         }
-        let earlier: BTreeMap<Hash, Timestamp> =
-            state.meta(&key)?.and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default();
+        let earlier: BTreeMap<Hash, Timestamp> = state.load(&key)?;
         let unnamed = &self.kept_attachments()? - &hashes(&state.ancestry().attachments(self.remote)?);
         let since = unnamed.into_iter().map(|hash| (hash, earlier.get(&hash).copied().unwrap_or(now)));
         let (due, waiting): (BTreeMap<_, _>, BTreeMap<_, _>) = since.partition(|(_, since)| *since < cutoff);
         self.delete_attachments(due.keys())?;
-        state.set_meta(&key, &serde_json::json!(waiting).to_string())
+        state.save(&key, &waiting)
     }
 
     pub(super) fn restrict_attachments(&mut self, path: &str, privacy: Privacy) -> Result<()> {

@@ -81,6 +81,7 @@ impl Manifest<'_> {
             "ahead",
             "published",
             "expired",
+            "unnamed",
             "kept home",
             ONCE_THERE,
             "offered",

@@ -29,6 +29,8 @@ pub fn notify_of_news(run: &RemoteRun) {
                 notify(&format!("Not everything is synced with {address}: {trouble}. Run `memsync status`."));
             } else if let Some(KeptHome { path, machine, .. }) = report.kept_home.iter().find(|file| file.is_new) {
                 notify(&format!("{path} is not sent to {address}, as {machine} asked. Run `memsync status`."));
+            } else if let Some(file) = report.left_behind.iter().find(|file| file.is_new && !file.is_intended) {
+                notify(&format!("{} is synced without {}. Run `memsync status`.", file.note, file.path));
             }
         }
         Err(error) => {

@@ -81,6 +81,10 @@ fn summary(report: &Report) -> Vec<String> {
             "skipped (`memsync status`)",
             report.skipped.iter().filter(|skipped| skipped.needs_person).map(|skipped| skipped.path.as_str()).collect(),
         ),
+        line(
+            "embedded in notes but not synced (`memsync status`)",
+            report.left_behind.iter().filter(|file| !file.is_intended).map(|file| file.path.as_str()).collect(),
+        ),
     ];
     lines.into_iter().flatten().collect()
 }

@@ -166,5 +166,7 @@ fn has_news(report: &Report) -> bool {
     let carried = report.pushed.len() + report.pulled.len() + report.merged.len();
     let troubles = report.conflicts.len() + report.secrets.len() + report.skipped.len() + report.gutted.len();
     let held_back = report.once_there.len() + report.unreadable_rules.files.len();
-    carried + troubles + held_back + report.held.len() > 0 || report.kept_home.iter().any(|file| file.is_new)
+    carried + troubles + held_back + report.held.len() > 0
+        || report.kept_home.iter().any(|file| file.is_new)
+        || report.left_behind.iter().any(|file| file.is_news() || !file.is_intended)
 }

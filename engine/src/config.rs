@@ -9,6 +9,7 @@ use serde::Deserialize;
 use toml_edit::{Array, DocumentMut, Item, Table, value};
 
 use crate::credentials::LoginKey;
+use crate::scope::Attachments;
 use crate::text;
 
 pub(crate) const CONFIG_FILE: &str = "config.toml";
@@ -30,6 +31,8 @@ pub struct Config {
     pub exclude: Vec<String>,
     /// The same for this machine only.
     pub exclude_here: Vec<String>,
+    /// `false` keeps attachments home, but for those in `include`.
+    pub attachments: Option<bool>,
     pub delete: bool,
     pub merge: bool,
     /// `false` turns the secret check off.
@@ -80,6 +83,15 @@ impl Config {
 
     pub(crate) fn days_kept(&self) -> u16 {
         self.keep_days.unwrap_or(90)
+    }
+
+    pub(crate) fn carries_attachments(&self) -> bool {
+        self.attachments != Some(false)
+    }
+
+    /// `chosen`, unless attachments are turned off.
+    pub(crate) fn attachments_or_off(&self, chosen: Attachments) -> Attachments {
+        if self.carries_attachments() { chosen } else { Attachments::Off }
     }
 
     pub(crate) fn checks_secrets(&self) -> bool {

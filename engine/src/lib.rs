@@ -14,6 +14,7 @@ pub mod credentials;
 pub mod frontend;
 pub mod notice;
 pub mod reason;
+mod references;
 pub mod scope;
 pub mod time;
 

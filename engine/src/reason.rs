@@ -22,6 +22,27 @@ pub enum Reason {
     #[error("{0}, so nothing that it could cover is synced")]
     UnreadableRules(String),
 
+    #[error("is outside this folder")]
+    OutsideFolder,
+    #[error("is in a folder that is a link, which memsync does not follow")]
+    BehindLink,
+    #[error("is not a kind of file that travels with a note")]
+    NotAnAttachment,
+    #[error("has a name or a place that memsync leaves to other programs")]
+    NeverSynced,
+    #[error("is excluded, or left out by a .memsyncignore")]
+    Ignored,
+    #[error("is left out by a .gitignore")]
+    Gitignored,
+    #[error("is in a workspace of its own")]
+    InOtherWorkspace,
+    #[error("is not in the part that this remote carries")]
+    NotInPart,
+    #[error("is not among the files that this run was asked for")]
+    NotSelected,
+    #[error("stays here, since the setting attachments is false")]
+    AttachmentsOff,
+
     #[error("has changed since it was last shown, so it is a conflict again")]
     ChangedSinceShown,
     #[error("is a conflict that has not been shown yet")]
@@ -80,6 +101,12 @@ impl Reason {
             Outcome::Failed(obstacle) => Reason::Obstacle(obstacle.clone()),
             Outcome::Stale | Outcome::Unconfirmed | Outcome::Done => if_stale,
         }
+    }
+
+    /// Whether a person has asked for the file to be left out.
+    pub(crate) fn is_choice(&self) -> bool {
+        use Reason::*;
+        matches!(self, Ignored | Gitignored | InOtherWorkspace | NotInPart | NotSelected | AttachmentsOff)
     }
 
     pub fn code(&self) -> &'static str {

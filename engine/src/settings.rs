@@ -10,6 +10,7 @@ use crate::config::Config;
 #[strum(serialize_all = "snake_case")]
 pub enum Setting {
     Default,
+    Attachments,
     Delete,
     Merge,
     CheckSecrets,
@@ -38,6 +39,7 @@ impl Setting {
     pub fn meaning(self) -> &'static str {
         match self {
             Setting::Default => "The remote that a bare push or pull uses",
+            Setting::Attachments => "Sync pictures, PDFs and other attachments with the notes",
             Setting::Delete => "Carry out deletions without being asked to",
             Setting::Merge => "Merge edits made on both sides without being asked to",
             Setting::CheckSecrets => "Hold back files that seem to contain a key or a password",
@@ -50,6 +52,7 @@ impl Setting {
     pub fn value(self, config: &Config) -> Value {
         match self {
             Setting::Default => json!(config.default),
+            Setting::Attachments => json!(config.carries_attachments()),
             Setting::Delete => json!(config.delete),
             Setting::Merge => json!(config.merge),
             Setting::CheckSecrets => json!(config.checks_secrets()),
@@ -61,7 +64,7 @@ impl Setting {
     pub(crate) fn parse(self, typed: &str) -> Result<toml_edit::Value> {
         let typed = typed.trim();
         let (value, expected) = match self {
-            Setting::Delete | Setting::Merge | Setting::CheckSecrets => {
+            Setting::Attachments | Setting::Delete | Setting::Merge | Setting::CheckSecrets => {
                 let value = match typed.to_lowercase().as_str() {
                     "true" | "yes" | "on" => Some(true.into()),
                     "false" | "no" | "off" => Some(false.into()),

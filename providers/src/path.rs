@@ -144,7 +144,8 @@ pub fn has_attachment_name(path: &str) -> bool {
 
 fn has_extension_among(path: &str, groups: &[&[&str]]) -> bool {
     path.rsplit_once('.').is_some_and(|(_, extension)| {
-        groups.iter().copied().flatten().any(|known| extension.eq_ignore_ascii_case(known))
+        // Most paths end in `md`, which is shorter than any of them.
+        extension.len() > 2 && groups.iter().copied().flatten().any(|known| extension.eq_ignore_ascii_case(known))
     })
 }
 

@@ -42,8 +42,6 @@ pub enum Reply {
 /// A question with yes or no for an answer.
 #[derive(Clone, Copy)]
 pub enum Prompt<'a> {
-    /// Sync this many attachments of an Obsidian vault too?
-    Attachments(usize),
     /// Make this first transfer? A Git repository around the workspace tracks those files.
     FirstContact { preview: &'a Report, tracked_by_git: &'a [RelPath] },
     /// Take this back?

@@ -235,13 +235,8 @@ fn ask(
     answers: &mut Answers,
 ) -> Result<Option<Setting>> {
     match question {
-        Confirmation::FirstContact { tracked_by_git, attachments } => {
-            if *attachments > 0 && dialog.confirm(Prompt::Attachments(*attachments))? {
-                // The next preview lists them too.
-                answers.attachments = true;
-            } else {
-                answers.first_contact = Some(dialog.confirm(Prompt::FirstContact { preview: report, tracked_by_git })?);
-            }
+        Confirmation::FirstContact { tracked_by_git } => {
+            answers.first_contact = Some(dialog.confirm(Prompt::FirstContact { preview: report, tracked_by_git })?);
         }
         Confirmation::Deletions => {
             let reply = dialog.confirm_deletions(&report.held)?;

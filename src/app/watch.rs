@@ -117,6 +117,7 @@ impl Seen {
         report.held.retain(|held| is_new(Trouble::Held, &held.path));
         report.secrets.retain(|file| is_new(Trouble::Secret, &file.path));
         report.skipped.retain(|skipped| is_new(Trouble::Skipped, &skipped.path));
+        report.left_behind.retain(|file| is_new(Trouble::Skipped, &file.path));
         report.gutted.retain(|gutted| gutted.paths.iter().any(|path| is_new(Trouble::Gutted, path)));
         report.once_there.retain(|path| is_new(Trouble::HeldBack, path));
         report.unreadable_rules.files.retain(|path| is_new(Trouble::HeldBack, path));
@@ -132,6 +133,7 @@ fn troubles(report: &Report) -> HashSet<(Trouble, String)> {
     troubles.extend(report.held.iter().map(|held| (Trouble::Held, held.path.to_string())));
     troubles.extend(report.secrets.iter().map(|file| (Trouble::Secret, file.path.to_string())));
     troubles.extend(report.skipped.iter().map(|skipped| (Trouble::Skipped, skipped.path.clone())));
+    troubles.extend(report.left_behind.iter().map(|file| (Trouble::Skipped, file.path.clone())));
     let gutted = report.gutted.iter().flat_map(|gutted| &gutted.paths);
     troubles.extend(gutted.map(|path| (Trouble::Gutted, path.to_string())));
     let held_back = report.once_there.iter().chain(&report.unreadable_rules.files);

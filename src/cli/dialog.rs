@@ -23,22 +23,18 @@ impl Dialog for TerminalDialog<'_> {
     fn confirm(&self, prompt: Prompt<'_>) -> Result<bool> {
         let mut text = Text::default();
         let (question, default) = match prompt {
-            Prompt::Attachments(number) => {
-                let attachments = count(number, "attachment");
-                (format!("This is an Obsidian vault. Sync its {attachments} (pictures, PDFs and the like) too?"), true)
-            }
             Prompt::FirstContact { preview, tracked_by_git } => {
                 report::preview(&mut text, preview);
                 warn_of_git(&mut text, tracked_by_git);
-                ("Go ahead?".into(), true)
+                ("Go ahead?", true)
             }
             Prompt::Undo(undo) => {
                 history::preview_undo(&mut text, undo);
-                ("Go ahead?".into(), false)
+                ("Go ahead?", false)
             }
         };
         self.terminal.show(&text)?;
-        self.terminal.confirm(&question, default)
+        self.terminal.confirm(question, default)
     }
 
     fn confirm_deletions(&self, held: &[Held]) -> Result<Reply> {

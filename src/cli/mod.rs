@@ -12,6 +12,7 @@ mod history;
 mod interrupt;
 mod interview;
 mod kept_home;
+mod left_out;
 mod login;
 mod memory;
 mod output;

@@ -7,7 +7,7 @@ use super::kept_home::HomeWriter;
 use super::output::{BOLD, DIM, Output, PLAIN, RED, Text, YELLOW};
 use crate::shell::shell_word;
 use crate::sync::secrets::{Finding, mask_path};
-use crate::sync::{Conflict, ConflictKind, Direction, Edit, FileChange, Gutted, Held, LeftOut, NotMerged, Report};
+use crate::sync::{Conflict, ConflictKind, Direction, Edit, FileChange, Gutted, Held, NotMerged, Report};
 use crate::{Role, Side, Workspace, wording};
 
 /// How many files a list of things that went well names.
@@ -170,6 +170,7 @@ impl Writer<'_> {
         self.skipped(out);
         let home = HomeWriter { remote: &self.report.remote, workspace: self.workspace };
         home.write(out, self.report, self.direction.is_none());
+        self.left_behind(out);
     }
 
     /// A transfer command for this remote, in backticks.
@@ -192,7 +193,7 @@ impl Writer<'_> {
         }
     }
 
-    fn typed(&self, path: &str) -> String {
+    pub(super) fn typed(&self, path: &str) -> String {
         shell_word(&self.workspace.typed(path))
     }
 
@@ -220,6 +221,8 @@ impl Writer<'_> {
             return;
         }
         let is_settled = report.to_push.len() + report.to_pull.len() + report.held.len() == 0;
+        let is_all_safe =
+            report.failing_backups.is_empty() && report.kept_home.is_empty() && report.left_behind.is_empty();
         match self.direction {
             Some(Direction::Push) => text.heading(PLAIN, format!("Nothing to push to {address}.")),
             Some(Direction::Sync) if !is_settled && report.remote.role == Role::Backup => text
@@ -228,9 +231,7 @@ impl Writer<'_> {
             _ if is_settled && report.offline => {
                 text.heading(PLAIN, format!("Nothing has changed here. {address} was not checked."))
             }
-            _ if is_settled && !(report.failing_backups.is_empty() && report.kept_home.is_empty()) => {
-                text.heading(PLAIN, format!("Nothing is waiting for {address}."))
-            }
+            _ if is_settled && !is_all_safe => text.heading(PLAIN, format!("Nothing is waiting for {address}.")),
             _ if is_settled => text.heading(PLAIN, format!("Everything is in step with {address}.")),
             _ => text,
         };
@@ -411,8 +412,9 @@ impl Writer<'_> {
             text.heading(style, format!("Skipped {}. Both sides are untouched.", count(skipped.len(), "path")));
             let lines = skipped.iter().map(|skipped| {
                 format!(
-                    "{}   {}: {}",
+                    "{}{}   {}: {}",
                     skipped.path,
+                    skipped.note.as_ref().map_or(String::new(), |note| format!(", in {note}")),
                     place(skipped.side, there(self.report)),
                     wording::reason(&skipped.reason)
                 )
@@ -425,41 +427,6 @@ impl Writer<'_> {
                 let or_ignore = if are_rules { "" } else { ", or put the path in .memsyncignore" };
                 text.hint(format!("Remove the cause and run {} again{or_ignore}.", self.command("sync", "")));
             }
-        }
-    }
-
-    fn left_out(&self, text: &mut Text, left_out: &LeftOut) {
-        if let Some(first) = left_out.gitignored.first() {
-            text.heading(
-                YELLOW,
-                format!("Not synced, because of a .gitignore: {}", count(left_out.gitignored.len(), "file")),
-            )
-            .list(left_out.gitignored.iter().cloned(), 10);
-            text.hint(format!("`memsync include {}` adds one.", self.typed(first)));
-        }
-        if !left_out.still_there.is_empty() {
-            text.heading(
-                YELLOW,
-                format!(
-                    "No longer synced, but still {}: {}",
-                    there(self.report),
-                    count(left_out.still_there.len(), "file")
-                ),
-            );
-            text.list(left_out.still_there.iter().map(ToString::to_string), 10);
-        }
-        let others = [(left_out.other_here, "here"), (left_out.other_there, there(self.report))];
-        let others: Vec<_> = others
-            .iter()
-            .filter(|(number, _)| *number > 0)
-            .map(|(number, place)| format!("{} {place}", count(*number, "file")))
-            .collect();
-        if !others.is_empty() {
-            text.heading(DIM, format!("Not synced, because not Markdown: {}.", others.join(" and ")));
-            text.hint(format!(
-                "`memsync include {}` adds such files.",
-                left_out.common_pattern.as_deref().map_or("PATTERN".into(), shell_word)
-            ));
         }
     }
 }

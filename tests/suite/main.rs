@@ -8,6 +8,7 @@
 #![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
 
 mod ancestry;
+mod attachments;
 mod attributes;
 mod backups;
 mod cloud_copies;

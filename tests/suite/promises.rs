@@ -278,3 +278,22 @@ fn what_stays_home_stays_home() {
         assert!(stored.contains("b.md") && !stored.contains("a private") && !stored.contains("Lawyer"), "{stored}");
     });
 }
+
+#[test]
+fn in_step_is_true() {
+    each_provider(|remote| {
+        let a = remote.seeded(&[("a.md", "![](x.png) ![[table.csv]]"), ("x.png", "x"), ("table.csv", "1,2")]);
+        a.ok(&["status"]).says("table.csv, in a.md").hides("in step");
+        a.ok(&["-q", "sync"]).says("`memsync include table.csv`");
+        a.ok(&["include", "table.csv"]);
+        a.ok(&["push"]);
+        assert_eq!(remote.files(), a.files());
+        a.ok(&["status"]).says("Everything is in step");
+
+        let disk = remote.world.machine("disk");
+        a.ok(&["push", "../disk/notes"]);
+        disk.remove("notes");
+        a.run(&["-q", "push", "--all"]).exits(3).says("is its disk connected?");
+        a.run(&["status"]).says("is failing").hides("in step");
+    });
+}

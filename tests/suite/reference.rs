@@ -121,13 +121,15 @@ fn the_json_page_has_every_field() {
     a.git(&["init"]);
     a.commit_all();
     b.write("a.md", "theirs").rename("b.md", "moved.md").ok(&["push"]);
+    remote.edit("unlinked.png", "u");
     a.write("a.md", "mine")
         .rename("c.md", "renamed.md")
         .remove("d.md")
         .write("secret.md", token(1))
         .write("bad\u{7}.md", "x")
         .write("x.png", "x")
-        .write("linked.md", "[gone](gone.md)");
+        .write("linked.md", "[gone](gone.md) ![](t.csv)")
+        .write("t.csv", "1");
     b.remove("c.md").remove("d.md").remove("e.md").remove("f.md");
     b.ok(&["exclude", "home.md"]);
     a.write("home.md", "x");

@@ -45,19 +45,19 @@ fn a_gitignore_is_obeyed_shown_and_can_be_overridden() {
 fn include_adds_any_bytes_on_the_machines_that_ask() {
     let remote = Remote::new(Kind::Folder);
     let (a, b) = remote.pair(&[("a.md", "a")]);
-    a.write("img/x.png", [0, 159, 146, 150]).write("other/y.png", "y").write(".mcp.json", "{}");
-    a.inside("img").ok(&["include", "*.png"]);
+    a.write("img/x.bin", [0, 159, 146, 150]).write("other/y.bin", "y").write(".mcp.json", "{}");
+    a.inside("img").ok(&["include", "*.bin"]);
     a.run(&["include", ".mcp.json"]).exits(2).says("never travel");
-    assert_eq!(paths(&a.report(0, &["push"])["pushed"]), ["img/x.png"]);
+    assert_eq!(paths(&a.report(0, &["push"])["pushed"]), ["img/x.bin"]);
     assert_eq!(paths(&b.report(0, &["pull"])["pulled"]), NONE);
     b.ok(&["status"]).says("1 file on the remote").says(if cfg!(windows) {
-        "memsync include \"*.png\""
+        "memsync include \"*.bin\""
     } else {
-        "memsync include '*.png'"
+        "memsync include '*.bin'"
     });
-    b.ok(&["include", "*.png"]);
+    b.ok(&["include", "*.bin"]);
     b.ok(&["pull"]);
-    assert_eq!(b.files()["img/x.png"], [0, 159, 146, 150]);
+    assert_eq!(b.files()["img/x.bin"], [0, 159, 146, 150]);
 }
 
 #[test]
@@ -133,17 +133,19 @@ fn include_takes_any_letter_case_and_never_an_editors_state() {
     let remote = Remote::new(Kind::Folder);
     let a = remote.seeded(&[
         ("a.md", "a"),
-        ("IMG_1.JPG", "j"),
+        ("IMG_1.RAW", "j"),
         (".obsidian/workspace.json", "{}"),
         (".obsidian/app.json", "{}"),
         (".obsidian/graph.json", "{}"),
     ]);
-    a.ok(&["status"]).says("include '*.JPG'");
+    a.ok(&["status"]).says("include '*.RAW'");
     a.run(&["include", "!*.json"]).exits(2).says("can only add files");
-    a.ok(&["include", "*.jpg", "*.json"]);
+    a.ok(&["include", "*.raw", "*.json"]);
+    assert_eq!(paths(&a.report(0, &["push"])["pushed"]), ["IMG_1.RAW"]);
+    a.ok(&["include", ".obsidian"]);
     a.ok(&["push"]);
     assert_eq!(
         Vec::from_iter(remote.files().into_keys()),
-        [".obsidian/app.json", ".obsidian/graph.json", "IMG_1.JPG", "a.md"]
+        [".obsidian/app.json", ".obsidian/graph.json", "IMG_1.RAW", "a.md"]
     );
 }

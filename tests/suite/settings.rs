@@ -23,7 +23,7 @@ fn a_setting_takes_effect_and_the_files_comments_stay() {
     unnamed.ok(&["config", "machine", "kitchen \"台所\""]);
     assert_eq!(
         unnamed.json(0, &["config"])["settings"],
-        json!({ "default": "usb", "delete": true, "merge": false, "check_secrets": true, "keep_days": 30, "machine": "kitchen \"台所\"" })
+        json!({ "default": "usb", "attachments": true, "delete": true, "merge": false, "check_secrets": true, "keep_days": 30, "machine": "kitchen \"台所\"" })
     );
 }
 

@@ -13,8 +13,9 @@ use crate::context::Context;
 use crate::files::LocalFiles;
 use crate::model::{Action, Edit, Side};
 use crate::reason::Reason;
-use crate::scope::{Patterns, Rules};
+use crate::scope::{Attachments, Patterns, Rules};
 use crate::state::Owner;
+use crate::sync::attachments::last_chosen;
 use crate::sync::{Diff, FileDiff};
 
 /// Gives each version the diff from the one that it replaced.
@@ -89,7 +90,10 @@ pub(super) fn made_later(
 }
 
 fn files_now(context: Context<'_>, config: &Config) -> Result<Snapshot> {
-    let rules = Rules::load(context.workspace.root(), &config.include, Patterns::default())?;
+    let default = config.default.as_ref().map(|name| context.state.manifest().remote_id(name)).transpose()?;
+    let synced = default.map(|remote| last_chosen(context.state, remote)).transpose()?.unwrap_or_default();
+    let rules = Rules::load(context.workspace.root(), &config.include, Patterns::default())?
+        .with_attachments(config.attachments_or_off(Attachments::These(synced)));
     context.with_host(Owner::Workspace, |host| context.local().snapshot(host, &rules.view(false), None))
 }
 

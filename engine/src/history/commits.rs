@@ -1,6 +1,6 @@
 //! The history that a Git remote keeps in its commits.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use jiff::Timestamp;
 use memsync_providers::git::{self, FileChange, Git, PastVersion};
@@ -14,9 +14,11 @@ use crate::context::Context;
 use crate::lineage::machine_name;
 use crate::packs::Packs;
 use crate::reason::{Reason, Refused};
+use crate::references::{self, Resolver};
 use crate::remotes::Remotes;
-use crate::scope::{Excluded, RemoteView, Rules};
+use crate::scope::{Attachments, Excluded, RemoteView, Rules};
 use crate::state::{NoCache, Owner, RemoteId};
+use crate::sync::attachments::last_chosen;
 
 pub(super) struct Commits<'s> {
     context: Context<'s>,
@@ -37,12 +39,43 @@ impl<'s> Commits<'s> {
     /// Reads those of the newest changes in `path` that `select` leaves.
     fn read(&self, path: &str, limit: usize, select: fn(Vec<FileChange>) -> Vec<FileChange>) -> Result<Vec<Record>> {
         let Some(git) = &self.git else { return Ok(Vec::new()) };
-        let rules = rules_within(self.context, self.config, path)?;
+        let rules = rules_within(self.context, self.config, path)?
+            .with_attachments(self.config.attachments_or_off(Attachments::These(self.synced_attachments(path)?)));
         let versions = self.with_host(|host| {
             git.read_changes(host, select(git.changes(host, &RemoteView(rules.view(false)), path, limit)?))
         })?;
         let record = |PastVersion { change, content, replaced }| Record { replaced, ..record_of(change, content) };
         Ok(versions.into_iter().map(record).collect())
+    }
+
+    /// Commits also hold pictures that have nothing to do with the notes. Records expire, so one that is
+    /// `asked_for` by name counts too.
+    fn synced_attachments(&self, asked_for: &str) -> Result<BTreeSet<RelPath>> {
+        let mut synced = last_chosen(self.context.state, self.id)?;
+        synced.extend(self.context.state.ancestry().attachments_on_record(self.id)?);
+        synced.extend(RelPath::new(asked_for));
+        Ok(synced)
+    }
+
+    /// Leaves out the attachments that were never synced, and that no note of that time refers to.
+    fn drop_unrelated_attachments(&self, past: &mut Past, path: &str, rules: &Rules) -> Result<()> {
+        let synced = self.synced_attachments(path)?;
+        let is_unrelated = |file: &RelPath| file.is_attachment() && !synced.contains(file) && !rules.includes(file);
+        let all = past.files.keys().chain(past.refused.iter().map(|refused| &refused.path));
+        let candidates: Vec<RelPath> = all.filter(|file| is_unrelated(file)).cloned().collect();
+        let mut unrelated: HashSet<&str> = candidates.iter().map(RelPath::as_str).collect();
+        let (index, resolver) = (unrelated.iter().copied().collect(), Resolver::new(self.context.workspace.root()));
+        for (note, record) in past.files.iter().filter(|(note, _)| references::can_refer(note)) {
+            let Some(content) = record.content.filter(|_| !unrelated.is_empty()) else { continue };
+            let text = self.context.state.contents().bytes_if_kept(content.hash)?.unwrap_or_default();
+            for file in references::find(note, &text).iter().flat_map(|one| resolver.resolve(note, one, &index)) {
+                unrelated.remove(file);
+            }
+        }
+        let dropped = past.files.extract_if(.., |file, _| unrelated.contains(file.as_str()));
+        past.other_files += dropped.filter(|(_, record)| record.content.is_some()).count();
+        past.refused.retain(|refused| !unrelated.contains(refused.path.as_str()));
+        Ok(())
     }
 
     /// The cache describes the newest commit only, so it is left out.
@@ -118,6 +151,7 @@ impl RemoteHistory for Commits<'_> {
         for refused in &past.refused {
             past.files.remove(&refused.path);
         }
+        self.drop_unrelated_attachments(&mut past, path, rules)?;
         Ok(past)
     }
 

@@ -32,7 +32,7 @@ use crate::notice::Notice;
 use crate::paths::resolved;
 use crate::reason::Reason;
 use crate::remotes::{Address, Remote};
-use crate::scope::{Patterns, Rules};
+use crate::scope::{Attachments, Patterns, Rules};
 use crate::sync::FileDiff;
 
 pub use self::choose::Wanted;
@@ -187,7 +187,8 @@ impl<'s> History<'s> {
     /// Writes the notes that were at `address` at `time`, and does not save it as a remote. If there
     /// is `only`, it selects the files, Markdown or not.
     pub fn pull_at(&self, address: &Address, time: Timestamp, only: &[String]) -> Result<Recovery> {
-        let rules = Rules::load(self.context.workspace.root(), only, Patterns::new(only)?)?;
+        let rules = Rules::load(self.context.workspace.root(), only, Patterns::new(only)?)?
+            .with_attachments(self.config.attachments_or_off(Attachments::All));
         let remote = Remote {
             name: "past".into(),
             address: address.clone(),

@@ -8,7 +8,7 @@ use memsync_providers::{Attributes, Content, Hash, RelPath, Result};
 use crate::config::Config;
 use crate::context::Context;
 use crate::reason::Refused;
-use crate::scope::{Patterns, Rules};
+use crate::scope::{Attachments, Patterns, Rules};
 use crate::state::RemoteId;
 
 /// One version on a remote.
@@ -87,5 +87,6 @@ pub(super) fn last_before_deletion<T>(changes: Vec<T>, describe: impl Fn(&T) -> 
 
 /// A remote's history is as untrusted as its files, so it delivers only what a pull would.
 pub(super) fn rules_within(context: Context<'_>, config: &Config, path: &str) -> Result<Rules> {
-    Rules::load(context.workspace.root(), &config.include, Patterns::paths([path.to_owned()]))
+    let rules = Rules::load(context.workspace.root(), &config.include, Patterns::paths([path.to_owned()]))?;
+    Ok(rules.with_attachments(config.attachments_or_off(Attachments::All)))
 }

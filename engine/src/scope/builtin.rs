@@ -1,6 +1,8 @@
 //! Names that are out of scope without anyone saying so.
 
-use memsync_providers::folded;
+use std::path::Path;
+
+use memsync_providers::{folded, has_attachment_name};
 
 /// Dependencies, caches and trash. Names that people also give to folders of notes, such as
 /// `build`, `target` and `vendor`, are not here: leaving notes out silently is the worse mistake.
@@ -55,6 +57,11 @@ pub fn is_temporary_file(name: &str) -> bool {
 /// whoever can write to a remote would otherwise choose what leaves this machine or runs on it.
 /// `path` starts with the name of the workspace itself, which may be `.claude`.
 pub fn is_control_file(path: &str) -> bool {
+    // Folding is slow, and a vault has thousands of attachments, of which hardly any could be one.
+    let folder = path.rsplit_once('/').map_or("", |(folder, _)| folder);
+    if has_attachment_name(path) && !folder.contains('.') && !path.contains(['~', ':', '\\']) {
+        return false;
+    }
     let names: Vec<String> = path.split(['/', '\\']).map(folded).collect();
     let Some((file, folders)) = names.split_last() else { return false };
     // NTFS also opens `settings.json` as `SETTIN~1.JSO`, and `.claude` as `CLAUDE~1`.
@@ -88,4 +95,19 @@ pub fn is_editor_state(path: &str) -> bool {
     let (folder, name) = path.rsplit_once('/').unwrap_or_default();
     folder.rsplit('/').next() == Some(".obsidian")
         && matches!(name, "workspace" | "workspace.json" | "workspace-mobile.json")
+}
+
+/// Where Obsidian and Logseq keep their settings, plugins, backups and trash.
+pub fn is_editor_folder(path: &str) -> bool {
+    let mut names = path.rsplit('/');
+    match (names.next().unwrap_or(path), names.next()) {
+        ("bak" | ".recycle" | "version-files", Some("logseq")) | (".logseq" | ".smart-env", _) => true,
+        // People who keep other settings for their phone add an ending.
+        (name, _) => name.starts_with(".obsidian"),
+    }
+}
+
+/// Whether Obsidian or Logseq has opened this folder.
+pub fn is_vault(folder: &Path) -> bool {
+    folder.join(".obsidian").is_dir() || folder.join("logseq/config.edn").is_file()
 }

@@ -5,15 +5,16 @@ mod ignore_file;
 mod include;
 mod patterns;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{PoisonError, RwLock, RwLockWriteGuard};
 
 use ignore::Match;
 use ignore::gitignore::Gitignore;
-use memsync_providers::{Result, Scope};
+use memsync_providers::{RelPath, Result, Scope, has_attachment_name};
 
+pub(crate) use self::builtin::is_vault;
 pub(crate) use self::ignore_file::memsyncignore_lines;
 pub(crate) use self::include::{ignore_file_including, ignore_file_without, included_paths};
 pub use self::patterns::Patterns;
@@ -25,7 +26,10 @@ pub(crate) const IGNORE_FILE: &str = ".memsyncignore";
 
 /// Whether a change under this name can be of no interest to a sync.
 pub fn is_noise(name: &str) -> bool {
-    matches!(name, ".memsync" | ".git") || builtin::is_temporary_file(name) || builtin::is_machine_folder(name)
+    matches!(name, ".memsync" | ".git")
+        || builtin::is_editor_folder(name)
+        || builtin::is_temporary_file(name)
+        || builtin::is_machine_folder(name)
 }
 
 /// Why a path is out of scope.
@@ -37,10 +41,21 @@ pub(crate) enum Excluded {
     ByIgnoreFile,
     ByGitignore,
     NotMarkdown,
+    /// An attachment that nothing brings in.
+    Unlinked,
     /// It is in a workspace of its own, whose rules and remotes decide.
     OtherWorkspace,
     /// An ignore file that may cover it cannot be read.
     InDoubt,
+}
+
+/// Which attachments are in scope, as far as no rule keeps them out.
+#[derive(Clone, Debug)]
+pub(crate) enum Attachments {
+    /// They count as any other file that is not Markdown.
+    Off,
+    These(BTreeSet<RelPath>),
+    All,
 }
 
 /// A place where the rules end, so that all below it stays as it is.
@@ -55,6 +70,7 @@ pub(crate) enum Boundary {
 pub(crate) struct Rules {
     root_name: String,
     include: Patterns,
+    attachments: Attachments,
     only: Patterns,
     ignore: Option<Gitignore>,
     excluded: Option<Gitignore>,
@@ -84,6 +100,7 @@ impl Rules {
         let rules = Rules {
             root_name: root.file_name().unwrap_or_default().to_string_lossy().into_owned(),
             include: Patterns::in_any_case(include)?,
+            attachments: Attachments::Off,
             only,
             ignore: is_readable.then(|| ignore_file::read_memsyncignore(&file)).transpose()?,
             excluded: None,
@@ -110,6 +127,38 @@ impl Rules {
         folders.extend(self.ignore.as_ref().map(|_| String::new()));
         folders.sort();
         folders
+    }
+
+    pub fn with_attachments(self, attachments: Attachments) -> Rules {
+        Rules { attachments, ..self }
+    }
+
+    pub fn set_attachments(&mut self, attachments: Attachments) {
+        self.attachments = attachments;
+    }
+
+    pub fn attachments(&self) -> &Attachments {
+        &self.attachments
+    }
+
+    pub fn are_attachments_off(&self) -> bool {
+        matches!(self.attachments, Attachments::Off)
+    }
+
+    /// Takes in the new path of an attachment that is in scope.
+    pub fn add_attachment(&mut self, path: &RelPath) {
+        if let Attachments::These(chosen) = &mut self.attachments {
+            chosen.insert(path.clone());
+        }
+    }
+
+    /// The outermost of the folders that the scan has met and that are out of scope.
+    pub fn folders_left_out(&self) -> Vec<String> {
+        let folders = &self.learned.read().unwrap_or_else(PoisonError::into_inner).folders;
+        let is_left_out = |folder: &str| folders.get(folder).is_some_and(Option::is_some);
+        let is_outermost = |folder: &str| !folder.rsplit_once('/').is_some_and(|(parent, _)| is_left_out(parent));
+        let outermost = folders.keys().filter(|folder| is_left_out(folder) && is_outermost(folder));
+        BTreeSet::from_iter(outermost.cloned()).into_iter().collect()
     }
 
     /// The inner workspaces and the unreadable ignore files that the scan has met.
@@ -148,6 +197,7 @@ impl Rules {
         Rules {
             root_name: self.root_name.clone(),
             include: self.include.clone(),
+            attachments: self.attachments.clone(),
             only: self.only.clone(),
             ignore: self.ignore.clone(),
             excluded: self.excluded.clone(),
@@ -162,21 +212,54 @@ impl Rules {
     }
 
     pub fn excludes(&self, file: &str) -> Option<Excluded> {
-        let (folder, name) = file.rsplit_once('/').unwrap_or(("", file));
-        let is_markdown = has_markdown_name(name);
-        if builtin::is_temporary_file(name) || !self.only.selects(file) {
+        let name = file.rsplit('/').next().unwrap_or(file);
+        if builtin::is_temporary_file(name) || !self.carries(file) {
             return Some(Excluded::Quietly);
         }
-        let ignored = self.step(self.excludes_folder(folder), file, false);
-        if is_markdown {
-            ignored
-        } else if ignored.is_some() && !self.include.matches(file)
+        let ignored = self.ignores(file);
+        if has_markdown_name(name) {
+            return ignored;
+        }
+        let unwanted = self.why_unwanted(file);
+        if ignored.is_some() && unwanted.is_some()
             || builtin::is_editor_state(file)
             || builtin::is_control_file(&format!("{}/{file}", self.root_name))
         {
             Some(Excluded::Quietly)
         } else {
-            ignored.or((!self.include.matches(file)).then_some(Excluded::NotMarkdown))
+            ignored.or(unwanted)
+        }
+    }
+
+    /// Whether `file` is in scope, or would be if a note linked it.
+    pub fn could_take(&self, file: &str) -> bool {
+        matches!(self.excludes(file), None | Some(Excluded::Unlinked))
+    }
+
+    /// Whether `file` is in the part that this remote carries.
+    pub fn carries(&self, file: &str) -> bool {
+        self.only.selects(file)
+    }
+
+    /// Whether a person has asked for `file`, which is not Markdown.
+    pub fn includes(&self, file: &str) -> bool {
+        self.include.matches(file)
+    }
+
+    /// What keeps `file` out by its place, whatever kind of file it is.
+    pub fn ignores(&self, file: &str) -> Option<Excluded> {
+        let folder = file.rsplit_once('/').map_or("", |(folder, _)| folder);
+        self.step(self.excludes_folder(folder), file, false)
+    }
+
+    /// What keeps out a file that is not Markdown, by its kind.
+    fn why_unwanted(&self, file: &str) -> Option<Excluded> {
+        match &self.attachments {
+            _ if self.includes(file) => None,
+            _ if !has_attachment_name(file) => Some(Excluded::NotMarkdown),
+            Attachments::Off => Some(Excluded::NotMarkdown),
+            Attachments::These(chosen) => (!chosen.contains(file)).then_some(Excluded::Unlinked),
+            Attachments::All => None,
         }
     }
 
@@ -203,6 +286,11 @@ impl Rules {
         verdict
     }
 
+    fn belongs_to_a_program(&self, folder: &str) -> bool {
+        builtin::is_machine_folder(folder.rsplit('/').next().unwrap_or(folder))
+            || (builtin::is_editor_folder(folder) && !self.include.names(folder))
+    }
+
     /// Judges `path` given the verdict on its folder.
     fn step(&self, inherited: Option<Excluded>, path: &str, is_folder: bool) -> Option<Excluded> {
         if matches!(inherited, Some(Excluded::Quietly | Excluded::ByIgnoreFile | Excluded::OtherWorkspace)) {
@@ -210,7 +298,7 @@ impl Rules {
         }
         let learned = self.learned.read().unwrap_or_else(PoisonError::into_inner);
         let matched = self.ignore.as_ref().map_or(Match::None, |ignore| ignore.matched(path, is_folder));
-        if !matched.is_whitelist() && is_folder && builtin::is_machine_folder(path.rsplit('/').next().unwrap_or(path)) {
+        if !matched.is_whitelist() && is_folder && self.belongs_to_a_program(path) {
             Some(Excluded::Quietly)
         } else if matched.is_ignore()
             || is_ignored(&learned.inner_ignores, path, is_folder)

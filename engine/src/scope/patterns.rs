@@ -62,6 +62,11 @@ impl Patterns {
         self.literals.iter().filter(|literal| !Patterns::has_wildcard(literal) && !self.is_entries_only)
     }
 
+    /// Whether a pattern spells out `folder`, as a wildcard that merely covers it does not.
+    pub(super) fn names(&self, folder: &str) -> bool {
+        self.literals.iter().any(|literal| is_within(literal, folder))
+    }
+
     pub(crate) fn is_entries_only(&self) -> bool {
         self.is_entries_only
     }
@@ -87,9 +92,7 @@ impl Patterns {
 
     /// Whether anything below `folder` can be selected.
     pub(crate) fn may_select_below(&self, folder: &str) -> bool {
-        self.wildcards.is_some()
-            || self.selects(folder)
-            || self.literals.iter().any(|literal| is_within(literal, folder))
+        self.wildcards.is_some() || self.selects(folder) || self.names(folder)
     }
 }
 

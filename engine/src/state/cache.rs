@@ -39,6 +39,8 @@ pub(crate) enum Owner {
     EntryFiles,
     /// The text of each entry, by the hash of its file.
     EntryTexts,
+    /// The files that each version of a note refers to, by its hash.
+    References,
 }
 
 impl Owner {
@@ -47,6 +49,7 @@ impl Owner {
             Owner::Workspace => 0,
             Owner::EntryFiles => -1,
             Owner::EntryTexts => -2,
+            Owner::References => -10,
             Owner::PartFor(remote) => -1000 - remote.0,
             Owner::Remote(remote) => remote.0,
         }
@@ -72,8 +75,9 @@ impl State {
         if paths.is_empty() {
             return Ok(());
         }
-        let sql = "SELECT DISTINCT owner FROM caches WHERE owner <= 0 AND owner != ?";
-        for owner in self.rows::<i64, Vec<_>>(sql, [Owner::EntryTexts.number()], |row| row.get(0))? {
+        let sql = "SELECT DISTINCT owner FROM caches WHERE owner <= 0 AND owner NOT IN (?, ?)";
+        let by_hash = [Owner::EntryTexts, Owner::References].map(Owner::number);
+        for owner in self.rows::<i64, Vec<_>>(sql, by_hash, |row| row.get(0))? {
             StateCache { state: self, owner }.save(paths.iter().map(|path| (path.to_string(), None)).collect())?;
         }
         Ok(())

@@ -90,6 +90,9 @@ impl Manifest<'_> {
         ] {
             self.0.execute("DELETE FROM meta WHERE key GLOB ?", [remote.key(keys)])?;
         }
+        for topic in ["attachments", "plain notes", "said"] {
+            self.0.remove_meta(&remote.key(topic))?;
+        }
         self.0.execute("DELETE FROM meta WHERE key GLOB ?", [executable_key(remote, "*")])?;
         self.forget_health(remote)?;
         self.0.execute("DELETE FROM remotes WHERE id = ?", [remote.0]).map(drop)

@@ -110,6 +110,12 @@ impl Ancestry<'_> {
         Ok(self.0.row(sql, params![path, remote.0], |_| Ok(()))?.is_some())
     }
 
+    /// The attachments for which `is_on_record` holds.
+    pub fn attachments_on_record(&self, remote: RemoteId) -> Result<Vec<RelPath>> {
+        let sql = "SELECT DISTINCT path FROM versions WHERE remote = ?";
+        self.rows(sql, [remote.0], |row| path_at(row, 0).ok().filter(RelPath::is_attachment))
+    }
+
     /// Of two accounts of one version, it keeps the fuller, and then the earlier.
     pub fn add(&self, remote: RemoteId, node: &Node, sending: Sending) -> Result<()> {
         const SQL: &str = "INSERT INTO versions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET \

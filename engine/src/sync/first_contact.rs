@@ -12,12 +12,7 @@ use super::plan::Deletions;
 use super::report::{Confirmation, Report};
 use super::{conflicts, reporting};
 use crate::model::Direction;
-use crate::scope::{Excluded, Patterns};
-
-pub(super) const ATTACHMENTS: [&str; 13] = [
-    "*.png", "*.jpg", "*.jpeg", "*.gif", "*.svg", "*.webp", "*.pdf", "*.canvas", "*.base", "*.mp3", "*.m4a", "*.mp4",
-    "*.webm",
-];
+use crate::scope::Patterns;
 
 /// Whether there is anything here that the transfer could send or mix with.
 pub(super) fn is_worth_asking(observed: &Observed, direction: Direction) -> bool {
@@ -52,17 +47,8 @@ pub(super) fn preview(
             .filter(|path| tracked.contains(path.as_str()))
             .cloned()
             .collect(),
-        attachments: if root.join(".obsidian").is_dir() { attachments_left_out(observed)? } else { 0 },
     });
     Ok(report)
-}
-
-fn attachments_left_out(observed: &Observed) -> Result<usize> {
-    let patterns = Patterns::new(&ATTACHMENTS)?;
-    let left_out = observed.sides.here.left_out.iter().chain(&observed.sides.there.left_out);
-    Ok(left_out
-        .filter(|path| patterns.matches(path) && observed.rules.excludes(path) == Some(Excluded::NotMarkdown))
-        .count())
 }
 
 /// Empty where there is no repository, or no Git to ask.

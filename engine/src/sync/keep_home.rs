@@ -1,6 +1,6 @@
 //! Keeps at home the new files that another machine has excluded, and tells the others of this machine's rules.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use memsync_providers::{Entry, RelPath, Result};
 use serde::Serialize;
@@ -89,6 +89,24 @@ pub(super) fn hide(link: &Link<'_>, observed: &mut Observed, unreadable: Vec<Str
     }
     observed.hidden = hidden;
     heard.save(link.context.state)
+}
+
+/// Those of `files` that were never synced with the remote, and that another machine's rule keeps off it.
+pub(super) fn covered<'f>(
+    link: &Link<'_>,
+    observed: &Observed,
+    files: impl Iterator<Item = &'f RelPath>,
+) -> Result<BTreeSet<RelPath>> {
+    let heard = Heard::load(link.context.state)?;
+    let rules = heard.rules.iter().filter(|one| one.holds_for(&link.remote.name));
+    let matchers = rules.map(|heard| Matcher::new(&heard.rule)).collect::<Result<Vec<_>>>()?;
+    let is_covered = |path: &&RelPath| {
+        !matchers.is_empty() && !observed.baseline.has(path) && !link.anyway.matches(path) && {
+            let levels = Levels::of(path);
+            matchers.iter().any(|matcher| matcher.matched(&levels).is_some())
+        }
+    };
+    Ok(files.filter(is_covered).cloned().collect())
 }
 
 /// The files here that were never synced with the remote, and that it does not have as they are.

@@ -9,6 +9,7 @@ use memsync_providers::{
     Snapshot, Storage, WriteRecords, joined,
 };
 
+use super::attachments::{self, References};
 use super::attributes::AttributeCarrier;
 use super::distinct_times::renew_repeated;
 use super::keep_home::{self, Hidden};
@@ -25,7 +26,7 @@ use crate::files::{Target, Write, failures, paths_of};
 use crate::model::{Action, Role, Side, Sides};
 use crate::packs::Packs;
 use crate::remotes::{Remote, Remotes};
-use crate::scope::{Patterns, RemoteView, Rules};
+use crate::scope::{Attachments, Patterns, RemoteView, Rules};
 use crate::state::{Baseline, Event, Owner, PrivatePaths, RemoteId, RunId};
 
 pub(crate) struct Link<'s> {
@@ -51,7 +52,10 @@ pub(crate) struct Link<'s> {
     pub(super) anyway: Patterns,
     pub(super) own_rules: OwnRules,
     pub(super) machine: String,
+    /// Its name, unless it is this one.
+    pub default_remote: Option<String>,
     include: Vec<String>,
+    carries_attachments: bool,
     pub(super) keep_days: u16,
     /// Only a push, a pull or a sync may repair anything on the remote.
     only_looks: bool,
@@ -119,7 +123,9 @@ impl<'s> Link<'s> {
             anyway: Patterns::default(),
             own_rules: OwnRules::of(config),
             machine: config.machine_name(),
+            default_remote: config.default.clone().filter(|name| *name != remote.name),
             include: config.include.clone(),
+            carries_attachments: config.carries_attachments(),
             keep_days: config.days_kept(),
             only_looks: true,
             run: None,
@@ -149,10 +155,12 @@ impl<'s> Link<'s> {
         let state = self.context.state;
         self.context.frontend.stage("Comparing", None);
         let rules = Rules::load(self.context.workspace.root(), &self.include, self.remote.carried()?)?;
-        let rules = rules.excluding(&self.own_rules.patterns(&self.remote.name))?;
+        let mut rules = rules.excluding(&self.own_rules.patterns(&self.remote.name))?;
+        if self.carries_attachments {
+            rules.set_attachments(Attachments::These(attachments::last_chosen(state, self.id)?));
+        }
         let known = state.manifest().anchor(self.id)?;
-        let (baseline, sides) = self.snapshots(&rules, look, known.as_ref())?;
-        Side::BOTH.iter().for_each(|side| state.attachments.note_sizes(&sides[*side]));
+        let (baseline, sides) = self.snapshots(&rules, look, look != Look::Offline, known.as_ref())?;
         let discards = state.manifest().discards(self.id)?;
         let is_baseline_lost = state.manifest().is_baseline_lost(self.id)?;
         let mut observed = Observed {
@@ -162,22 +170,27 @@ impl<'s> Link<'s> {
             discards,
             rules,
             unconfirmed: HashMap::new(),
+            references: References::new(),
             hidden: Hidden::default(),
         };
+        let mut unreadable_rules = Vec::new();
+        if look == Look::Offline {
+            self.assume_remote_unchanged(&mut observed)?;
+        } else if known.is_none() && self.providers.there.anchor().is_none() && state.is_unverified(self.id)? {
+            let cause = "looks unused, and memsync's record of it was lost; is its disk connected?";
+            return Err(self.with_way_back(Error::new(ErrorKind::Gone, format!("{} {cause}", self.remote.address))));
+        } else {
+            unreadable_rules = keep_home::read_rules(self)?;
+            self.read_history(&observed)?;
+        }
+        attachments::settle(self, &mut observed, look)?;
         self.private.here = state.note_privacy(&observed.sides.here)?;
         self.private.here.extend(observed.sides.there.private.clone());
         self.private.there = std::mem::take(&mut observed.sides.here.private);
         if look == Look::Offline {
-            self.assume_remote_unchanged(&mut observed)?;
-            keep_home::hide(self, &mut observed, Vec::new())?;
+            keep_home::hide(self, &mut observed, unreadable_rules)?;
             return Ok(observed);
         }
-        if known.is_none() && self.providers.there.anchor().is_none() && state.is_unverified(self.id)? {
-            let cause = "looks unused, and memsync's record of it was lost; is its disk connected?";
-            return Err(self.with_way_back(Error::new(ErrorKind::Gone, format!("{} {cause}", self.remote.address))));
-        }
-        let unreadable_rules = keep_home::read_rules(self)?;
-        self.read_history(&observed)?;
         intents::settle(self, &mut observed)?;
         copies::make_rivals(self, &mut observed)?;
         discards::drop_spent(self, &mut observed)?;
@@ -185,6 +198,18 @@ impl<'s> Link<'s> {
         discards::follow_confirmed_deletions(self, &mut observed)?;
         self.use_better_bases(&mut observed)?;
         Ok(observed)
+    }
+
+    /// Scans the workspace again, and perhaps the remote, after the rules have changed.
+    pub(super) fn look_again(&mut self, observed: &mut Observed, look: Look, also_there: bool) -> Result<()> {
+        let known = self.context.state.manifest().anchor(self.id)?;
+        let (_, Sides { here, there }) = self.snapshots(&observed.rules, look, also_there, known.as_ref())?;
+        observed.sides.here = here;
+        if also_there {
+            observed.sides.there = there;
+            self.read_history(observed)?;
+        }
+        Ok(())
     }
 
     /// `None` if the remote keeps none.
@@ -206,7 +231,7 @@ impl<'s> Link<'s> {
         let to_download = || {
             let in_scope = observed
                 .changed_there()
-                .filter(|(path, _)| !path.is_binary_attachment() && observed.rules.excludes(path).is_none());
+                .filter(|(path, _)| !path.is_binary_attachment() && observed.rules.could_take(path));
             let absent = store.absent(in_scope.map(|(path, content)| (path.clone(), content)))?;
             Ok(absent.into_iter().map(|(_, content)| content.hash).collect())
         };
@@ -242,18 +267,30 @@ impl<'s> Link<'s> {
     }
 
     /// Reads the baseline and both sides, all at once.
-    fn snapshots(&mut self, rules: &Rules, look: Look, known: Option<&Anchor>) -> Result<(Baseline, Sides<Snapshot>)> {
+    fn snapshots(
+        &mut self,
+        rules: &Rules,
+        look: Look,
+        also_there: bool,
+        known: Option<&Anchor>,
+    ) -> Result<(Baseline, Sides<Snapshot>)> {
         let (context, id, only_looks, survey) = (self.context, self.id, self.only_looks, look != Look::Quick);
         let [own_cache, remote_cache] = Side::BOTH.map(|side| self.owner(side));
-        let remote_rules = rules.fixed_part();
+        let mut remote_rules = rules.fixed_part();
+        if self.carries_attachments && self.remote.address.kind().lists_checksums {
+            // That reads no file, and spares a second listing when a new one turns out to be in scope.
+            remote_rules.set_attachments(Attachments::All);
+        }
         let store = Screening { store: context.state.contents(), screened: self.screened.as_ref() };
         let has_git_limit = self.remote.address.kind().needs_git;
         let Sides { here, there } = &mut self.providers;
-        let list_there = || match look {
-            Look::Offline => Ok(Snapshot::default()),
-            Look::Quick | Look::Survey => context.with_host(remote_cache, |host| {
+        let list_there = || {
+            if !also_there {
+                return Ok(Snapshot::default());
+            }
+            context.with_host(remote_cache, |host| {
                 there.snapshot(Host { only_looks, ..host }, &RemoteView(remote_rules.view(survey)), known)
-            }),
+            })
         };
         let (here, there, baseline) = std::thread::scope(|threads| {
             let there = threads.spawn(list_there);
@@ -273,7 +310,9 @@ impl<'s> Link<'s> {
             // The next call to a server may hang.
             context.state.let_readers_in()?;
         }
-        Ok((baseline?, Sides { here: here?, there }))
+        let sides = Sides { here: here?, there };
+        Side::BOTH.iter().for_each(|side| context.state.attachments.note_sizes(&sides[*side]));
+        Ok((baseline?, sides))
     }
 
     fn assume_remote_unchanged(&self, observed: &mut Observed) -> Result<()> {

@@ -1,5 +1,6 @@
 //! Comparing a workspace with a remote, and carrying the differences across.
 
+pub(crate) mod attachments;
 mod attributes;
 mod carry;
 pub(crate) mod conflicts;
@@ -27,6 +28,7 @@ pub(crate) mod renames;
 mod report;
 mod reporting;
 mod run;
+mod said;
 mod screening;
 mod slices;
 mod status;
@@ -44,7 +46,9 @@ pub use self::options::{Answers, Audience, EntrySubject, Options};
 pub use self::plan::Vanished;
 pub use self::read_back::ReadBack;
 pub(crate) use self::read_back::read_back;
-pub use self::report::{Confirmation, Conflict, FileChange, Held, LeftOut, Report, Skipped, Withheld, trouble_in};
+pub use self::report::{
+    Confirmation, Conflict, FileChange, Held, LeftBehind, LeftOut, Report, Skipped, Withheld, trouble_in,
+};
 pub(crate) use self::status::{diff, kept_home, status};
 pub(crate) use self::transfer::Transfer;
 pub(crate) use self::withhold::allow;

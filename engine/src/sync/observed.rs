@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use memsync_providers::{Content, Entry, Error, Hash, RelPath, Result, Snapshot};
 
+use super::attachments::References;
 use super::keep_home::Hidden;
 use super::plan::{self, Deletions, Input, Plan, Step, Verdict};
 use super::report::Held;
@@ -23,6 +24,8 @@ pub(crate) struct Observed {
     /// Writes that may have landed and been edited since, oldest first.
     pub unconfirmed: HashMap<RelPath, Vec<Event>>,
     pub hidden: Hidden,
+    /// What the notes here refer to.
+    pub references: References,
 }
 
 impl Observed {

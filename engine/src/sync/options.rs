@@ -43,8 +43,6 @@ pub enum Audience {
 pub struct Answers {
     /// Whether the first transfer goes ahead.
     pub first_contact: Option<bool>,
-    /// Sync a vault's attachments too.
-    pub attachments: bool,
     /// The deletions to carry out, as they were shown. One whose file has changed since stays held.
     pub deletions: Option<Vec<Held>>,
 }

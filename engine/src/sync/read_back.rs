@@ -8,7 +8,7 @@ use crate::config::Config;
 use crate::context::Context;
 use crate::files::failures;
 use crate::remotes::{Remote, Remotes};
-use crate::scope::{RemoteView, Rules};
+use crate::scope::{Attachments, RemoteView, Rules};
 use crate::state::{NoCache, Owner};
 
 #[derive(Clone, Debug)]
@@ -24,13 +24,16 @@ pub(crate) fn read_back(context: Context<'_>, config: &Config, remote: &Remote) 
     let id = manifest.remote_id(&remote.name)?;
     let scratch = system::private_temp_folder().cannot("make", "a temporary folder")?;
     let mut provider = Remotes::new(context, config).connect(remote, scratch.path())?;
-    let rules = Rules::load(context.workspace.root(), &config.include, remote.carried()?)?;
+    let baseline = manifest.baseline(id)?;
+    let carried = Attachments::These(baseline.paths().filter(|path| path.is_attachment()).cloned().collect());
+    let rules = Rules::load(context.workspace.root(), &config.include, remote.carried()?)?
+        .with_attachments(config.attachments_or_off(carried));
     context.frontend.stage("Verifying", None);
     context.with_host(Owner::Remote(id), |host| {
         let host = Host { store: &Hashing, cache: &NoCache, only_looks: true, read_only: true, ..host };
         let snapshot = provider.snapshot(host, &RemoteView(rules.view(false)), manifest.anchor(id)?.as_ref())?;
         let (mut listed, mut wrong) = (Vec::new(), Vec::new());
-        for (path, hash) in manifest.baseline(id)?.into_iter().filter(|(path, _)| rules.excludes(path).is_none()) {
+        for (path, hash) in baseline.into_iter().filter(|(path, _)| rules.excludes(path).is_none()) {
             match snapshot.entries.get(&path) {
                 Some(Entry::File(content)) if content.hash == hash => listed.push((path, *content)),
                 _ => wrong.push(path),

@@ -34,6 +34,8 @@ pub struct Report {
     pub held: Vec<Held>,
     pub conflicts: Vec<Conflict>,
     pub skipped: Vec<Skipped>,
+    /// Files that synced notes refer to, and that do not travel with them. One that failed is in `skipped`.
+    pub left_behind: Vec<LeftBehind>,
     /// Files that are not pushed because they seem to hold secrets.
     pub secrets: Vec<Withheld>,
     pub vanished: Vec<Vanished>,
@@ -130,6 +132,23 @@ pub struct Skipped {
     pub reason: Reason,
     /// False for links and the like, which are only noted.
     pub needs_person: bool,
+    /// A note that embeds or links it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub note: Option<RelPath>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct LeftBehind {
+    /// Safe to print. A full path if the file is outside the workspace.
+    pub path: String,
+    /// The first note that embeds or links it.
+    pub note: RelPath,
+    #[serde(flatten)]
+    pub reason: Reason,
+    /// A person has chosen this, so it is not said again and again.
+    pub is_intended: bool,
+    /// No earlier transfer has named it.
+    pub is_new: bool,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -145,8 +164,6 @@ pub enum Confirmation {
     FirstContact {
         /// Files that would be carried although a Git repository around the workspace tracks them.
         tracked_by_git: Vec<RelPath>,
-        /// How many pictures and other attachments of an Obsidian vault would stay behind.
-        attachments: usize,
     },
     /// Whether to carry out the held deletions.
     Deletions,
@@ -159,7 +176,10 @@ pub struct LeftOut {
     pub gitignored: Vec<String>,
     /// Files that were synced, are now out of scope, and are still on the remote.
     pub still_there: Vec<RelPath>,
-    /// How many files are not Markdown and not included.
+    /// Attachments that no synced note embeds or links.
+    pub unlinked_here: Vec<String>,
+    pub unlinked_there: Vec<String>,
+    /// How many other files are not Markdown and not included.
     pub other_here: usize,
     pub other_there: usize,
     /// A pattern for the most common kind among those.
@@ -169,6 +189,14 @@ pub struct LeftOut {
 impl FileChange {
     pub(super) fn new(path: RelPath, edit: Edit) -> FileChange {
         FileChange { path, edit, also_changed: false }
+    }
+}
+
+impl LeftBehind {
+    /// Whether a person who has not been told yet should be. A setting that covers all attachments, or all but a
+    /// part of the folder, holds no surprise.
+    pub fn is_news(&self) -> bool {
+        self.is_new && !matches!(self.reason, Reason::AttachmentsOff | Reason::NotInPart | Reason::NotSelected)
     }
 }
 
@@ -209,6 +237,7 @@ impl Report {
             held: Vec::new(),
             conflicts: Vec::new(),
             skipped: Vec::new(),
+            left_behind: Vec::new(),
             secrets: Vec::new(),
             vanished: Vec::new(),
             gutted: Vec::new(),

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use memsync_providers::{Entry, Obstacle, RelPath, Result, printable, unportable};
 
+use super::attachments::add_left_behind;
 use super::conflicts;
 use super::link::{Link, Stopped};
 use super::observed::Observed;
@@ -49,6 +50,7 @@ pub(super) fn add_rest(
 ) -> Result<()> {
     add_pending(observed, &link.renames, plan, stopped, &options.only, report);
     Pushers::new(link).name(observed, &mut report.held)?;
+    add_left_behind(link, observed, report);
     for path in std::mem::take(&mut report.changed_on_backup) {
         if !was_pushed_there(link, observed, &path)? {
             report.changed_on_backup.push(path);
@@ -159,7 +161,7 @@ fn boundaries(observed: &Observed, only: &Patterns) -> Vec<Skipped> {
 }
 
 fn skipped(path: &str, side: Side, reason: Reason, needs_person: bool) -> Skipped {
-    Skipped { path: printable(path).replace('\n', "\\n").replace('\t', "\\t"), side, reason, needs_person }
+    Skipped { path: printable(path).replace('\n', "\\n").replace('\t', "\\t"), side, reason, needs_person, note: None }
 }
 
 fn hides_change(observed: &Observed, side: Side, path: &str) -> bool {
@@ -222,14 +224,16 @@ pub(super) fn left_out(observed: &Observed) -> LeftOut {
             match (observed.baseline.row(path), why) {
                 (Some((path, _)), _) if side == Side::There => left_out.still_there.push(path.clone()),
                 (_, Excluded::ByGitignore) => left_out.gitignored.push(printable(path).into_owned()),
+                (_, Excluded::Unlinked) if is_hidden(path) => {}
+                (_, Excluded::Unlinked) if side == Side::Here => left_out.unlinked_here.push(printable(path).into()),
+                (_, Excluded::Unlinked) => left_out.unlinked_there.push(printable(path).into()),
                 (_, Excluded::NotMarkdown) => {
                     *(if side == Side::Here { &mut left_out.other_here } else { &mut left_out.other_there }) += 1;
                     let ending = path
                         .rsplit_once('.')
                         .map(|(_, ending)| ending)
                         .filter(|ending| ending.chars().all(|c| c.is_ascii_alphanumeric()));
-                    // What is hidden belongs to some program, and is no reason for a hint.
-                    if let Some(ending) = ending.filter(|_| !path.split('/').any(|name| name.starts_with('.'))) {
+                    if let Some(ending) = ending.filter(|_| !is_hidden(path)) {
                         *endings.entry(ending).or_default() += 1;
                     }
                 }
@@ -240,7 +244,14 @@ pub(super) fn left_out(observed: &Observed) -> LeftOut {
     left_out.gitignored.sort();
     left_out.gitignored.dedup();
     left_out.still_there.sort();
+    left_out.unlinked_here.sort();
+    left_out.unlinked_there.sort();
     left_out.common_pattern =
         endings.into_iter().max_by_key(|(_, count)| *count).map(|(ending, _)| format!("*.{ending}"));
     left_out
+}
+
+/// What is hidden belongs to some program, and is no reason for a hint.
+fn is_hidden(path: &str) -> bool {
+    path.split('/').any(|name| name.starts_with('.'))
 }

@@ -14,7 +14,7 @@ use super::plan::{Deletions, Plan, Step, Verdict};
 use super::renames;
 use super::report::Report;
 use super::versions::Versions;
-use super::{gutting, keep_home, offered, once_there, publish, reporting, withhold};
+use super::{gutting, keep_home, offered, once_there, publish, reporting, said, withhold};
 use crate::files::Write;
 use crate::model::{Action, Direction, Role, Side};
 use crate::notice::Notice;
@@ -64,6 +64,7 @@ impl Run<'_, '_> {
         reporting::tidy(&mut report.pushed);
         reporting::tidy(&mut report.pulled);
         reporting::add_rest(&mut link, &observed, &plan, &stopped, self.options, &mut report)?;
+        said::say_once(&link, &mut report, self.options)?;
         reporting::add_name_notices(&observed, &mut report);
         if observed.is_baseline_lost && self.options.only.is_empty() && !report.needs_person() {
             link.context.state.manifest().mark_baseline_whole(link.id)?;

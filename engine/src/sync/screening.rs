@@ -1,28 +1,43 @@
-//! Looks for secrets in files as a scan reads them, which spares reading them again before a push.
+//! Looks for secrets and references in files as a scan reads them, which spares reading them again before a push.
 
 use std::collections::HashSet;
 use std::io::{self, Read};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use memsync_providers::{AttachmentStore, Content, Hash, Result, Store};
 
-use crate::secrets;
 use crate::state::Contents;
+use crate::{references, secrets};
 
-/// The versions that were found free of secrets.
+/// The versions that were found to need no closer look.
 #[derive(Default)]
-pub(crate) struct Screened(Mutex<HashSet<Hash>>);
+pub(crate) struct Screened {
+    without_secrets: Mutex<HashSet<Hash>>,
+    without_references: Mutex<HashSet<Hash>>,
+}
 
 impl Screened {
     pub fn is_clean(&self, version: Hash) -> bool {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).contains(&version)
+        locked(&self.without_secrets).contains(&version)
+    }
+
+    /// Whether the version, if it is a note's, refers to no file.
+    pub fn is_plain(&self, version: Hash) -> bool {
+        locked(&self.without_references).contains(&version)
     }
 
     fn check(&self, version: Hash, bytes: &[u8]) {
         if secrets::is_plainly_clean(bytes) {
-            self.0.lock().unwrap_or_else(PoisonError::into_inner).insert(version);
+            locked(&self.without_secrets).insert(version);
+        }
+        if references::is_plain_note(bytes) {
+            locked(&self.without_references).insert(version);
         }
     }
+}
+
+fn locked(versions: &Mutex<HashSet<Hash>>) -> MutexGuard<'_, HashSet<Hash>> {
+    versions.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// The store, with what goes into it screened.

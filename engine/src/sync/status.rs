@@ -8,7 +8,7 @@ use super::options::{Audience, Options};
 use super::plan::{Deletions, Verdict};
 use super::report::{Conflict, FileChange, Report};
 use super::versions::Versions;
-use super::{KeptHome, conflicts, gutting, offered, once_there, renames, reporting, withhold};
+use super::{KeptHome, attachments, conflicts, gutting, offered, once_there, renames, reporting, said, withhold};
 use crate::config::Config;
 use crate::context::Context;
 use crate::exclusions::Heard;
@@ -40,6 +40,7 @@ pub(crate) fn status(
         let known = manifest.conflicts(link.id)?;
         plan.steps.retain(|step| !known.contains_key(&step.path));
         reporting::add_pending(&observed, &link.renames, &plan, &Stopped::new(), &options.only, &mut report);
+        attachments::add_left_behind(&link, &observed, &mut report);
         for (path, known) in known {
             report.conflicts.push(Conflict { was_shown: known.shown.is_some(), ..Conflict::new(path, known.kind) });
         }
@@ -49,6 +50,7 @@ pub(crate) fn status(
         }
         reporting::add_rest(&mut link, &observed, &plan, &Stopped::new(), options, &mut report)?;
     }
+    said::mark_known(&link, &mut report)?;
     report.left_out = Some(reporting::left_out(&observed));
     context.state.commit()?;
     Ok(report)

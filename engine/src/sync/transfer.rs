@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use memsync_providers::{Error, ErrorKind, Host, RelPath, Remedy, Result};
 
-use super::first_contact::{self, ATTACHMENTS};
+use super::first_contact;
 use super::link::{Link, Look};
 use super::observed::Observed;
 use super::options::Options;
@@ -78,11 +78,7 @@ impl<'a, 's> Transfer<'a, 's> {
         if answers.is_some_and(|answers| answers.first_contact == Some(false)) {
             return Err(Error::new(ErrorKind::NeedsPerson, "cancelled; nothing was transferred"));
         }
-        let adds_attachments = answers.is_some_and(|answers| answers.attachments);
-        let mut config = self.config.values.clone();
-        if adds_attachments {
-            config.include.extend(ATTACHMENTS.map(String::from));
-        }
+        let config = self.config.values.clone();
         if !self.remote.is_saved {
             self.begin_first_contact()?;
         }
@@ -124,10 +120,6 @@ impl<'a, 's> Transfer<'a, 's> {
             report.notices.push(Notice::UnknownPath { path: path.clone() });
         }
         report.left_out = is_first.then(|| reporting::left_out(&observed));
-        if adds_attachments {
-            self.config.include(&ATTACHMENTS.map(String::from))?;
-            self.config.save()?;
-        }
         if self.direction != Direction::Pull {
             once_there::accept_unused_place(&link, self.options)?;
         }

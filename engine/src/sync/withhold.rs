@@ -7,6 +7,7 @@ use memsync_providers::{Content, Error, ErrorKind, IoContext, MAX_FILE_SIZE, Out
 use rayon::prelude::*;
 
 use super::link::Link;
+use super::observed::Observed;
 use super::plan::{Step, Verdict, files_on};
 use super::report::Withheld;
 use crate::context::Context;
@@ -53,6 +54,18 @@ pub(super) fn check<'p>(link: &mut Link<'_>, mut steps: Vec<&'p Step>) -> Result
 
 /// Whether the name, or the version if one is given, would keep a file home. One that is not stored counts as that.
 pub(super) fn holds_secret(link: &Link<'_>, path: &RelPath, content: Option<Content>) -> Result<bool> {
+    has_findings(link, path, true, content)
+}
+
+/// Whether a push would hold back the file as it is here now.
+pub(super) fn stays_home(link: &Link<'_>, observed: &Observed, path: &RelPath) -> Result<bool> {
+    let (here, there) = (observed.sides.here.file(path), observed.sides.there.file(path));
+    let base = observed.baseline.get(path);
+    let is_synced = here == there || here.as_ref().map(|file| &file.hash) == base;
+    Ok(!is_synced && has_findings(link, path, base.is_none(), here)?)
+}
+
+fn has_findings(link: &Link<'_>, path: &RelPath, checks_name: bool, content: Option<Content>) -> Result<bool> {
     let Some(screened) = &link.screened else { return Ok(false) };
     let (state, to_scan) = (link.context.state, content.filter(|content| !screened.is_clean(content.hash)));
     if let Some(content) = to_scan
@@ -60,7 +73,7 @@ pub(super) fn holds_secret(link: &Link<'_>, path: &RelPath, content: Option<Cont
     {
         return Ok(true);
     }
-    Ok(!new_findings(state, path, true, to_scan)?.is_empty())
+    Ok(!new_findings(state, path, checks_name, to_scan)?.is_empty())
 }
 
 /// The secrets in a file's name and in a stored version of it, but for those that have been allowed.

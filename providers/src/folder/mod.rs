@@ -21,6 +21,7 @@ use rayon::prelude::*;
 use self::aside::Aside;
 use self::disk::Disk;
 use self::marker::Marker;
+pub use self::scan::evicted_by_icloud;
 use self::storage::FolderStorage;
 use crate::system::System;
 use crate::{

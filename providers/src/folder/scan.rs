@@ -186,7 +186,7 @@ pub(super) fn refer(disk: Disk, attachments: &dyn AttachmentStore, file: &Path, 
 }
 
 /// The file for which `path` stands, if that is the `.NAME.icloud` that iCloud leaves when it frees the space.
-fn evicted_by_icloud(path: &str) -> Option<String> {
+pub fn evicted_by_icloud(path: &str) -> Option<String> {
     let path = path.strip_suffix(".icloud")?;
     let (folder, name) = path.split_at(path.rfind('/').map_or(0, |slash| slash + 1));
     Some(format!("{folder}{}", name.strip_prefix('.')?))

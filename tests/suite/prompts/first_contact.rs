@@ -6,18 +6,11 @@ use crate::output::stable;
 use crate::support::{Kind, Machine, Remote, files};
 
 const GO_AHEAD: &str = "Go ahead? [Y/n] ";
-const ATTACHMENTS: &str = "Sync its 1 attachment (pictures, PDFs and the like) too? [Y/n] ";
 
 fn unsynced_note() -> (Remote, Machine) {
     let remote = Remote::new(Kind::Folder);
     let a = remote.world.machine("a");
     a.write("a.md", "a\n");
-    (remote, a)
-}
-
-fn unsynced_vault() -> (Remote, Machine) {
-    let (remote, a) = unsynced_note();
-    a.write(".obsidian/app.json", "{}").write("cat.png", "cat");
     (remote, a)
 }
 
@@ -114,33 +107,12 @@ fn a_pull_into_an_empty_folder_asks_nothing() {
 }
 
 #[test]
-fn attachments_are_synced_from_then_on_after_yes() {
-    let (remote, a) = unsynced_vault();
-    a.on_terminal(&["push", &remote.address]).answer(ATTACHMENTS, "y").answer(GO_AHEAD, "y").finish().exits(0);
-    a.write("dog.pdf", "dog").ok(&["push"]);
-    assert_eq!(remote.files(), files(&[("a.md", "a\n"), ("cat.png", "cat"), ("dog.pdf", "dog")]));
-}
-
-#[test]
-fn attachments_stay_here_on_no() {
-    let (remote, a) = unsynced_vault();
-    a.on_terminal(&["push", &remote.address]).answer(ATTACHMENTS, "n").answer(GO_AHEAD, "y").finish().exits(0);
-    assert_eq!(remote.files(), files(&[("a.md", "a\n")]));
-}
-
-#[test]
-fn a_cancelled_push_forgets_the_yes_to_attachments() {
-    let (remote, a) = unsynced_vault();
-    a.on_terminal(&["push", &remote.address]).answer(ATTACHMENTS, "y").answer(GO_AHEAD, "n").finish().exits(1);
-    a.ok(&["push", &remote.address]);
-    assert_eq!(remote.files(), files(&[("a.md", "a\n")]));
-}
-
-#[test]
-fn a_pull_into_a_vault_offers_the_remotes_attachments() {
-    let (remote, b) = second_machine_with_a_note();
-    remote.edit("cat.png", "cat");
-    b.write(".obsidian/app.json", "{}");
-    b.on_terminal(&["pull", &remote.address]).answer(ATTACHMENTS, "").answer(GO_AHEAD, "").finish().exits(0);
-    assert_eq!(b.read("cat.png"), "cat");
+fn the_plan_lists_the_attachments_and_nothing_else_is_asked() {
+    let (remote, a) = unsynced_note();
+    a.write(".obsidian/app.json", "{}").write("cat.png", "cat");
+    let run = a.on_terminal(&["push", &remote.address]).answer(GO_AHEAD, "y").finish().exits(0);
+    run.says("2 files will go");
+    let b = remote.world.machine("b");
+    b.on_terminal(&["pull", &remote.address]).finish().exits(0);
+    assert_eq!(b.files(), files(&[("a.md", "a\n"), ("cat.png", "cat")]));
 }

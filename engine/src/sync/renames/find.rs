@@ -194,7 +194,10 @@ fn added_to_moved_folders(observed: &Observed, plan: &Plan, side: Side, found: &
             let snapshot = &observed.sides[side];
             is_unknown(snapshot, &to) || obstructions(snapshot, &to).next().is_some()
         };
-        if !is_taken && !Side::BOTH.into_iter().any(is_blocked) && observed.rules.excludes(&to).is_none() {
+        // An attachment that nothing has brought in may be at the new path already.
+        let is_unlisted = |side| to.is_attachment() && observed.sides[side].left_out.iter().any(|path| *path == *to);
+        let is_free = !is_taken && !Side::BOTH.into_iter().any(|side| is_blocked(side) || is_unlisted(side));
+        if is_free && observed.rules.could_take(&to) {
             renames.push(Rename { side, from: step.path.clone(), to, base: None, left_behind });
         }
     }

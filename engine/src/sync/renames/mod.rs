@@ -23,6 +23,9 @@ pub(crate) fn observe(link: &mut Link<'_>, look: Look) -> Result<Observed> {
     link.renames = find::find(link, &observed)?;
     link.renames.show_as_followed(&mut observed);
     for rename in link.renames.iter() {
+        if rename.to.is_attachment() {
+            observed.rules.add_attachment(&rename.to);
+        }
         // A private note's edit may reach the new path before the note does.
         let private = &mut link.private[rename.side];
         if let Some(privacy) = private.get(rename.from.as_str()).copied() {

@@ -106,6 +106,7 @@ pub fn remedy(remedy: &Remedy) -> String {
         RestoreFile { path } => &format!("`memsync restore {}` brings back its earlier text.", shell_word(path)),
         RestoreInPlace => "To bring back files in a workspace, use `memsync restore PATH --at TIME`.",
         RestoreElsewhere => "`memsync restore PATH --at TIME --to DIR` writes what can be read into another folder.",
+        MakeLink { path, target } => &make_link(path, target),
         PullAllFiles => "With --only '*' they come too.",
         RestoreOrConfirmUndo => &format!("{NOT_FOR_PUSHES} To take this back all the same, run `memsync undo --yes`."),
 
@@ -157,6 +158,19 @@ pub fn remedy(remedy: &Remedy) -> String {
         LinkCheckout => "Run this in a Git checkout that is on a branch; `memsync setup` links one to a workspace.",
     };
     words.into()
+}
+
+fn make_link(path: &str, target: &str) -> String {
+    // A link's target counts from the link's own folder.
+    let from_link = "../".repeat(path.matches('/').count()) + target;
+    let [link, to] = [path, &from_link].map(|path| shell_word(&path.replace('/', std::path::MAIN_SEPARATOR_STR)));
+    let command = if cfg!(windows) { format!("cmd /c mklink {link} {to}") } else { format!("ln -s -- {to} {link}") };
+    let advice = format!("To have it on a machine that lacks it, run `{command}` at the top of the synced folder.");
+    if path.rsplit('/').next() == Some("CLAUDE.md") {
+        format!("{advice} Or make it an ordinary file with the one line `@{from_link}`, which travels.")
+    } else {
+        advice
+    }
 }
 
 pub const NOT_FOR_PUSHES: &str =

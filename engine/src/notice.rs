@@ -74,6 +74,10 @@ pub enum Notice {
     MadePrivate { paths: usize },
     #[error("{} differ only in letter case; macOS and Windows can hold only one of them", paths.join(" and "))]
     CaseClash { paths: Vec<String> },
+    #[error("{path} is a link to {target}, and links stay on their machine.")]
+    LinkStaysHere { path: RelPath, target: RelPath },
+    #[error("On {machine}, {path} is a link to {target}, and links stay on their machine.")]
+    LinkElsewhere { path: RelPath, target: RelPath, machine: String },
     #[error("{path} cannot be pulled on every system: {problem}")]
     UnportableName { path: RelPath, problem: String },
 }
@@ -88,6 +92,9 @@ impl Notice {
             Notice::StateRepaired(repair) if repair.lost_history => Some(Remedy::ShowLog),
             Notice::NoDefaultRemote { backup } => Some(Remedy::MakeDefault { remote: backup.clone() }),
             Notice::OtherFilesLeftOut { .. } => Some(Remedy::PullAllFiles),
+            Notice::LinkStaysHere { path, target } | Notice::LinkElsewhere { path, target, .. } => {
+                Some(Remedy::MakeLink { path: path.to_string(), target: target.to_string() })
+            }
             Notice::MalformedEntry { path, .. } => Some(Remedy::RestoreFile { path: path.to_string() }),
             _ => None,
         }

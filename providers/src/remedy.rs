@@ -95,6 +95,11 @@ pub enum Remedy {
     RestoreElsewhere,
     /// Pull the past again, with files that are not Markdown.
     PullAllFiles,
+    /// Both are from the workspace's root.
+    MakeLink {
+        path: String,
+        target: String,
+    },
     /// Restore a version, or confirm the undo.
     RestoreOrConfirmUndo,
     /// Keep or delete the files that are all gone here.

@@ -149,7 +149,7 @@ impl Writer<'_> {
             self.attention(out);
         }
         for notice in &self.report.notices {
-            out.info().part(YELLOW.bold(), "Note:").line(format!(" {notice}"));
+            out.info().part(YELLOW.bold(), "Note:").line(format!(" {}", wording::notice(notice)));
         }
         self.report.left_out.iter().for_each(|left_out| self.left_out(out.info(), left_out));
     }

@@ -149,3 +149,19 @@ fn include_takes_any_letter_case_and_never_an_editors_state() {
         [".obsidian/app.json", ".obsidian/graph.json", "IMG_1.RAW", "a.md"]
     );
 }
+
+#[cfg(unix)]
+#[test]
+fn a_note_that_is_a_link_is_named_once_on_each_machine_with_the_way_to_have_it() {
+    const COMMAND: &str = "ln -s -- AGENTS.md CLAUDE.md";
+    crate::support::each_provider(|remote| {
+        let (a, b) = remote.pair(&[("AGENTS.md", "rules")]);
+        std::os::unix::fs::symlink("AGENTS.md", a.path("CLAUDE.md")).unwrap();
+        a.ok(&["push"]).says("CLAUDE.md is a link to AGENTS.md").says(COMMAND);
+        a.ok(&["push"]).hides("CLAUDE.md");
+        b.ok(&["pull"]).says("On a, CLAUDE.md is a link to AGENTS.md").says(COMMAND);
+        b.ok(&["pull"]).hides("CLAUDE.md");
+        crate::support::Run::of(b.world.command("sh").args(["-c", COMMAND]).current_dir(&b.root)).exits(0);
+        assert_eq!(b.read("CLAUDE.md"), "rules");
+    });
+}

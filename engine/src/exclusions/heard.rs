@@ -7,6 +7,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use memsync_providers::Result;
 use serde::{Deserialize, Serialize};
 
+use super::object::Alias;
 use super::rule::{Pattern, Rule};
 use crate::state::State;
 
@@ -15,6 +16,8 @@ const KEY: &str = "exclusions";
 #[derive(Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Heard {
     pub rules: Vec<HeardRule>,
+    #[serde(default)]
+    pub aliases: Vec<HeardAlias>,
     /// The objects that have been read: each remote's name here, with an object's.
     pub(super) objects: BTreeSet<(String, String)>,
 }
@@ -30,6 +33,15 @@ pub(crate) struct HeardRule {
     pub seen_as: Option<String>,
     /// The remotes for which a person here has lifted it. `None` is all of them.
     pub(super) lifted: BTreeSet<Option<String>>,
+}
+
+#[derive(PartialEq, Serialize, Deserialize)]
+pub(crate) struct HeardAlias {
+    pub alias: Alias,
+    /// Where it is.
+    pub machine: String,
+    /// The name here of the remote that told of it.
+    pub remote: String,
 }
 
 impl HeardRule {
@@ -87,6 +99,7 @@ impl Heard {
         let mut heard = Heard::load(state)?;
         heard.objects.retain(|(name, _)| name != remote);
         heard.rules.retain(|rule| rule.remote != remote);
+        heard.aliases.retain(|alias| alias.remote != remote);
         for rule in &mut heard.rules {
             rule.lifted.remove(&Some(remote.into()));
         }

@@ -11,6 +11,6 @@ mod rule;
 
 pub use self::editor::{Exclusion, ExclusionEditor};
 pub(crate) use self::heard::{Heard, HeardRule};
-pub(crate) use self::object::RuleObjects;
+pub(crate) use self::object::{Alias, RuleObjects};
 pub(crate) use self::own::OwnRules;
 pub(crate) use self::rule::{Levels, Matcher};

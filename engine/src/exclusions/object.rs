@@ -4,10 +4,10 @@
 
 use std::collections::BTreeSet;
 
-use memsync_providers::{Hash, IoContext, Object, Result, Storage};
+use memsync_providers::{Hash, IoContext, Object, RelPath, Result, Storage};
 use serde::{Deserialize, Serialize};
 
-use super::heard::Heard;
+use super::heard::{Heard, HeardAlias};
 use super::rule::{Matcher, Rule};
 use crate::context::Context;
 use crate::lineage::machine_name;
@@ -25,6 +25,16 @@ const WHOLE_LIST: &str = "refs/memsync";
 struct Request {
     machine: String,
     rules: Vec<Rule>,
+    /// They stay home too, which the others are to know.
+    #[serde(default, rename = "links", skip_serializing_if = "Vec::is_empty")]
+    aliases: Vec<Alias>,
+}
+
+/// A note that is a symbolic link to another. Both paths are from the workspace's root.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Alias {
+    pub path: RelPath,
+    pub target: RelPath,
 }
 
 impl Request {
@@ -87,11 +97,15 @@ impl RuleObjects<'_, '_> {
             return Ok(Vec::new());
         }
         heard.objects.retain(|object| !known.contains(object));
+        heard.aliases.retain(|alias| alias.remote != remote);
         let (mut present, mut unreadable) = (Vec::new(), Vec::new());
         for (number, object) in objects.iter().enumerate() {
             let bytes = if number < MAX_OBJECTS { self.get(object)? } else { None };
             match bytes.and_then(|bytes| Request::parse(&object.name, &bytes)) {
-                Some(Request { machine, rules }) => {
+                Some(Request { machine, rules, aliases }) => {
+                    let from_there =
+                        |alias| HeardAlias { alias, machine: machine_name(&machine), remote: remote.clone() };
+                    heard.aliases.extend(aliases.into_iter().map(from_there));
                     present.extend(rules.into_iter().map(|rule| (machine_name(&machine), rule)));
                 }
                 // It was read before it was damaged.
@@ -108,10 +122,10 @@ impl RuleObjects<'_, '_> {
     }
 
     /// Makes `rules` this workspace's on the remote, unless they are already. Returns `false` if they are too many.
-    pub fn write(&mut self, machine: &str, rules: Vec<Rule>, keeps_old: bool) -> Result<bool> {
+    pub fn write(&mut self, machine: &str, rules: Vec<Rule>, aliases: Vec<Alias>, keeps_old: bool) -> Result<bool> {
         let mut outdated = self.list()?.0;
-        if !rules.is_empty() {
-            let request = Request { machine: machine.into(), rules };
+        if !rules.is_empty() || !aliases.is_empty() {
+            let request = Request { machine: machine.into(), rules, aliases };
             let bytes = serde_json::to_vec(&request).cannot("write", "the exclusions")?;
             if !request.is_within_limits(&bytes) {
                 return Ok(false);

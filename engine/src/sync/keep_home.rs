@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use memsync_providers::{Entry, RelPath, Result};
 use serde::Serialize;
 
+use super::aliases;
 use super::link::{Link, Look};
 use super::observed::Observed;
 use super::options::{Audience, Options};
@@ -158,7 +159,8 @@ pub(super) fn start_sharing(link: &mut Link<'_>, observed: &Observed) -> Result<
     let keeps_old = observed.rules.boundaries().values().any(|one| matches!(one, Boundary::UnreadableRules(_)));
     let (root, part, machine) = (link.context.workspace.root(), link.remote.carried()?, link.machine.clone());
     let rules = link.own_rules.shared_with(&link.remote.name, &part, root, &observed.rules)?;
-    link.rule_objects().map_or(Ok(true), |mut objects| objects.write(&machine, rules, keeps_old))
+    let aliases = aliases::here(link, observed)?;
+    link.rule_objects().map_or(Ok(true), |mut objects| objects.write(&machine, rules, aliases, keeps_old))
 }
 
 /// Returns whether the remote now has this machine's rules.

@@ -1,5 +1,6 @@
 //! Comparing a workspace with a remote, and carrying the differences across.
 
+mod aliases;
 pub(crate) mod attachments;
 mod attributes;
 mod carry;

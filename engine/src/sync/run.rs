@@ -64,7 +64,7 @@ impl Run<'_, '_> {
         reporting::tidy(&mut report.pushed);
         reporting::tidy(&mut report.pulled);
         reporting::add_rest(&mut link, &observed, &plan, &stopped, self.options, &mut report)?;
-        said::say_once(&link, &mut report, self.options)?;
+        said::say_once(&link, &observed, &mut report, self.options)?;
         reporting::add_name_notices(&observed, &mut report);
         if observed.is_baseline_lost && self.options.only.is_empty() && !report.needs_person() {
             link.context.state.manifest().mark_baseline_whole(link.id)?;

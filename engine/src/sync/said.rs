@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 use memsync_providers::{Obstacle, Result};
 
+use super::aliases;
 use super::link::Link;
+use super::observed::Observed;
 use super::options::{Audience, Options};
 use super::report::Report;
 use crate::reason::Reason;
@@ -24,7 +26,7 @@ pub(super) fn mark_known(link: &Link<'_>, report: &mut Report) -> Result<()> {
 }
 
 /// Marks or drops what earlier transfers have said, and remembers what this one says.
-pub(super) fn say_once(link: &Link<'_>, report: &mut Report, options: &Options) -> Result<()> {
+pub(super) fn say_once(link: &Link<'_>, observed: &Observed, report: &mut Report, options: &Options) -> Result<()> {
     let (state, key) = (link.context.state, link.id.key(KEY));
     let earlier: Said = state.load(&key)?;
     // A narrowed run has not looked at the rest.
@@ -42,6 +44,11 @@ pub(super) fn say_once(link: &Link<'_>, report: &mut Report, options: &Options) 
         let is_link = skipped.reason == Reason::Obstacle(Obstacle::Link) && !skipped.needs_person;
         !is_link || is_new(topic(&skipped.reason, &skipped.path))
     });
+    for notice in aliases::notices(link, observed)? {
+        if is_new(notice.to_string()) {
+            report.notices.push(notice);
+        }
+    }
     state.save(&key, &said)
 }
 

@@ -8,7 +8,9 @@ use super::options::{Audience, Options};
 use super::plan::{Deletions, Verdict};
 use super::report::{Conflict, FileChange, Report};
 use super::versions::Versions;
-use super::{KeptHome, attachments, conflicts, gutting, offered, once_there, renames, reporting, said, withhold};
+use super::{
+    KeptHome, aliases, attachments, conflicts, gutting, offered, once_there, renames, reporting, said, withhold,
+};
 use crate::config::Config;
 use crate::context::Context;
 use crate::exclusions::Heard;
@@ -50,6 +52,7 @@ pub(crate) fn status(
         }
         reporting::add_rest(&mut link, &observed, &plan, &Stopped::new(), options, &mut report)?;
     }
+    report.notices.extend(aliases::notices(&link, &observed)?);
     said::mark_known(&link, &mut report)?;
     report.left_out = Some(reporting::left_out(&observed));
     context.state.commit()?;

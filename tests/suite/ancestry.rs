@@ -198,6 +198,45 @@ fn a_push_that_was_seen_not_to_have_landed_dates_nothing() {
 }
 
 #[test]
+fn a_push_that_did_not_land_is_not_credited_with_another_machines() {
+    let remote = Remote::new(Kind::Folder);
+    let (a, b) = remote.pair(&[("n.md", "first")]);
+    for (machine, moment) in [(&a, Moment::BeforeApply), (&b, Moment::AfterApply)] {
+        machine.write("n.md", "second");
+        assert!(Hooks::once(Side::There, moment, || Hooks::crash()).transfer(machine, Direction::Push).is_none());
+        a.ok(&["pull"]);
+    }
+    [&a, &b].iter().for_each(|machine| _ = machine.ok(&["push"]));
+    assert_eq!(remote.joined("new").json(0, &["log", "n.md"])["versions"][0]["machine"], "b");
+}
+
+#[test]
+fn a_file_that_is_pushed_before_its_earlier_history_arrives_is_not_taken_for_deleted() {
+    let remote = Remote::new(Kind::Folder);
+    let a = remote.seeded(&[("n.md", "text"), ("other.md", "more")]);
+    a.remove("n.md").ok(&["push", "--delete"]);
+    a.rename("../remote/.memsync-remote/history", "../late");
+    let b = remote.world.machine("b");
+    b.write("n.md", "text").ok(&["push", &remote.address]);
+    copy_folder(&a.path("../late"), &a.path("../remote/.memsync-remote/history"));
+    b.ok(&["push"]);
+    assert_eq!(files_at(&remote, &moment()), files(&[("n.md", "text"), ("other.md", "more")]));
+}
+
+#[test]
+fn an_older_version_from_another_remote_can_follow_its_own_successor() {
+    let remote = Remote::new(Kind::Folder);
+    let a = remote.world.machine("a");
+    a.write("n.md", "first").write("other.md", "more").ok(&["push", "../elsewhere"]);
+    let b = remote.world.machine("b");
+    b.ok(&["pull", "../elsewhere"]);
+    a.write("n.md", "second").ok(&["push", &remote.address]);
+    remote.delete("n.md");
+    b.ok(&["push", &remote.address]);
+    assert_eq!(files_at(&remote, &moment()), files(&[("n.md", "first"), ("other.md", "more")]));
+}
+
+#[test]
 fn an_edit_by_hand_counts_from_when_any_machine_first_saw_it() {
     let remote = Remote::new(Kind::Folder);
     let (a, b) = remote.pair(&[("n.md", "first")]);

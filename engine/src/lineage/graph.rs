@@ -61,8 +61,9 @@ impl<R: Copy + PartialEq> Graph<R> {
         !file.is_empty() && file.iter().all(|node| node.was_pushed() && past.contains(&node.id))
     }
 
-    pub fn was_on(&self, remote: R, id: VersionId) -> bool {
-        self.on(remote).any(|node| node.id == id)
+    /// Whether `remote` has had the version, or one that descends from it.
+    pub fn is_named_on(&self, remote: R, id: VersionId) -> bool {
+        self.with_ancestors(self.on(remote).map(|node| node.id)).contains(&id)
     }
 
     /// The versions that have been on `remote`.

@@ -34,6 +34,14 @@ const MAX_DAMAGED: usize = 20;
 /// A pack's name and its bytes.
 type Downloaded<'a> = (&'a str, Vec<u8>);
 
+/// What came of reading the packs that were new.
+pub(crate) struct News {
+    /// Whether all could be read.
+    pub is_whole: bool,
+    /// The paths of the deletions that they record.
+    pub deleted: Vec<RelPath>,
+}
+
 /// One remote's packs, for the length of one step.
 pub(crate) struct Packs<'a, 's> {
     pub context: Context<'s>,
@@ -51,21 +59,24 @@ impl Packs<'_, '_> {
     }
 
     /// Reads the packs that are new here. `wanted` gives the contents that are worth keeping on the way.
-    /// Returns whether all could be read.
-    pub fn catch_up(&mut self, wanted: impl FnOnce() -> Result<HashSet<Hash>>) -> Result<bool> {
+    pub fn catch_up(&mut self, wanted: impl FnOnce() -> Result<HashSet<Hash>>) -> Result<News> {
         let (remote, ancestry) = (self.remote, self.context.state.ancestry());
         let (mut gone, mut new) = (ancestry.packs(remote)?, self.list()?);
         new.retain(|pack| gone.remove(&pack.name).is_none());
         for pack in gone.into_values() {
             ancestry.forget_pack(pack.id)?;
         }
+        let mut deleted = Vec::new();
         if new.is_empty() {
-            return Ok(true);
+            return Ok(News { is_whole: true, deleted });
         }
         let wanted = if self.storage.is_beside_commits() { HashSet::new() } else { wanted()? };
-        self.read_into_store(&new, &wanted, &self.context.state.contents(), |name, versions| {
-            ancestry.add_pack(remote, name, &Vec::from_iter(versions.into_iter().map(|listed| listed.node)))
-        })
+        let is_whole = self.read_into_store(&new, &wanted, &self.context.state.contents(), |name, versions| {
+            let nodes = Vec::from_iter(versions.into_iter().map(|listed| listed.node));
+            deleted.extend(nodes.iter().filter(|node| node.has(None)).map(|node| node.path.clone()));
+            ancestry.add_pack(remote, name, &nodes)
+        })?;
+        Ok(News { is_whole, deleted })
     }
 
     /// Gets these contents of these files into the store, as far as packs have them.

@@ -113,13 +113,20 @@ impl Timeline<'_> {
         if self.0.meta(&key)?.as_ref() == Some(&newest) { Ok(()) } else { self.0.set_meta(&key, &newest) }
     }
 
-    /// When a push landed that was never confirmed: at its last attempt, unless a look since did not find it.
-    pub fn landing_time(&self, event: &Event, remote: RemoteId) -> Result<Timestamp> {
+    /// When a push landed that was never confirmed: at its last attempt. `None` if a look since did not find it.
+    pub fn landing_time(&self, event: &Event, remote: RemoteId) -> Result<Option<Timestamp>> {
         let unlanded: i64 = self.0.meta(&remote.key(UNLANDED))?.and_then(|id| id.parse().ok()).unwrap_or(0);
         let sql = "SELECT time FROM history CROSS JOIN runs ON runs.id = run WHERE path = ? AND remote = ? \
             AND action = 'pushed' AND after IS ? AND history.id > ? ORDER BY history.id DESC";
         let parameters = params![event.path.as_str(), remote.0, event.after.map(|hash| hash.0), unlanded];
-        Ok(self.0.row(sql, parameters, |row| time_at(row, 0))?.flatten().unwrap_or_else(Timestamp::now))
+        Ok(self.0.row(sql, parameters, |row| time_at(row, 0))?.flatten())
+    }
+
+    /// When a push from here last created the file on `remote` with this content.
+    pub fn created_at(&self, path: &RelPath, hash: Hash, remote: RemoteId) -> Result<Option<Timestamp>> {
+        let sql = "SELECT time FROM history CROSS JOIN runs ON runs.id = run WHERE path = ? AND remote = ? \
+            AND action = 'pushed' AND state = 0 AND before IS NULL AND after = ? ORDER BY history.id DESC";
+        Ok(self.0.row(sql, params![path.as_str(), remote.0, hash.0], |row| time_at(row, 0))?.flatten())
     }
 
     /// The intents of earlier runs whose fate is not known, oldest first.

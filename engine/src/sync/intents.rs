@@ -25,8 +25,10 @@ pub(super) fn settle(link: &mut Link<'_>, observed: &mut Observed) -> Result<()>
             && (moved.contains_key(&event.path) || timeline.is_outdated(id, &event.path, link.id)?);
         if timeline.is_in_undone_run(id)? {
             // The undo has set the baseline, but it takes back no push.
-            if let Some(recorder) = link.recorder.as_ref().filter(|_| is_seen && found == event.after) {
-                recorder.record_landed(&event, None, timeline.landing_time(&event, link.id)?)?;
+            if let Some(recorder) = link.recorder.as_ref().filter(|_| is_seen && found == event.after)
+                && let Some(time) = timeline.landing_time(&event, link.id)?
+            {
+                recorder.record_landed(&event, None, time)?;
             }
             timeline.abandon(id)?;
         } else if is_outdated {
@@ -57,9 +59,12 @@ fn confirm(link: &mut Link<'_>, observed: &Observed, landed: &[(EventId, Event)]
         timeline.confirm(*id, event, Some(link.id))?;
         let Some(recorder) = &link.recorder else { continue };
         let there = observed.sides.there.file(&event.path).map(|file| file.hash);
-        if event.action == Action::Pushed {
+        // Of a push that was once seen not to have landed, someone else may have made the very same change.
+        if event.action == Action::Pushed
+            && let Some(time) = timeline.landing_time(event, link.id)?
+        {
             let old = landed.get(number + 1).map(|(_, next)| next).filter(|next| event.is_move_of(next));
-            recorder.record_landed(event, old.map(|old| &old.path), timeline.landing_time(event, link.id)?)?;
+            recorder.record_landed(event, old.map(|old| &old.path), time)?;
         } else if event.base_after == there {
             // Any other version would go on record as newer than what has replaced it there.
             recorder.found(event, Attributes::default())?;

@@ -235,8 +235,9 @@ impl<'s> Link<'s> {
             let absent = store.absent(in_scope.map(|(path, content)| (path.clone(), content)))?;
             Ok(absent.into_iter().map(|(_, content)| content.hash).collect())
         };
-        self.is_history_whole = self.packs().map_or(Ok(true), |mut packs| packs.catch_up(to_download))?;
-        Ok(())
+        let Some(news) = self.packs().map(|mut packs| packs.catch_up(to_download)).transpose()? else { return Ok(()) };
+        self.is_history_whole = news.is_whole;
+        self.recorder.as_ref().map_or(Ok(()), |recorder| recorder.record_recreated(observed, &news.deleted))
     }
 
     /// Lets ancestry correct the baseline, for this look only. The planner then needs to know nothing of it.

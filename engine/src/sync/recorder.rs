@@ -120,6 +120,26 @@ impl Recorder<'_> {
         self.pushed_alone(event, old_path, Attributes::default(), time)
     }
 
+    /// Whoever pushes a file before the record of its earlier deletion has arrived may repeat the id of its first
+    /// version. History would then say that the file is gone. `deleted` are the paths of records that just came.
+    pub fn record_recreated(&self, observed: &Observed, deleted: &[RelPath]) -> Result<()> {
+        for path in deleted {
+            let Some(file) = observed.sides.there.file(path) else { continue };
+            let Some(time) = self.state.timeline().created_at(path, file.hash, self.remote)? else { continue };
+            let graph = self.state.ancestry().graph(path)?;
+            let heads = graph.heads(self.remote);
+            let is_earlier_deletion =
+                |id: &VersionId| graph.node(*id).is_some_and(|head| head.has(None) && head.time() <= Some(time));
+            let attributes = self.state.ancestry().attributes(path, file.hash)?;
+            if heads.iter().all(is_earlier_deletion)
+                && let Some(details) = self.details(Some(file.hash), Some(&self.machine), attributes, time)?
+            {
+                self.add(&graph, Node::new(path.clone(), heads, details))?;
+            }
+        }
+        Ok(())
+    }
+
     /// The versions that will be due once `writes` are made. It records nothing, since they may yet fail.
     pub fn due_after<'w>(&self, mut writes: impl Iterator<Item = &'w Write>, renames: &Renames) -> Result<Vec<Node>> {
         let now = Timestamp::now();
@@ -174,7 +194,7 @@ impl Recorder<'_> {
         let mut parents = graph.newest(parents);
         if let [only] = parents[..]
             && let Some(same) = graph.node(only).filter(|node| node.has(event.after))
-            && !graph.was_on(self.remote, only)
+            && !graph.is_named_on(self.remote, only)
             && same.parents.iter().all(|id| graph.node(*id).is_some())
         {
             // It came from another remote, and stays the version that it is there.

@@ -19,13 +19,20 @@ pub(crate) enum Place {
 
 /// Files by their names in small letters, since editors on macOS and Windows find a file in any letter case.
 #[derive(Default)]
-pub(crate) struct FileIndex<'a>(HashMap<String, Vec<&'a str>>);
+pub(crate) struct FileIndex<'a>(HashMap<String, Vec<Indexed<'a>>>);
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Indexed<'a> {
+    lowercase: String,
+    path: &'a str,
+}
 
 impl<'a> FromIterator<&'a str> for FileIndex<'a> {
     fn from_iter<Paths: IntoIterator<Item = &'a str>>(paths: Paths) -> Self {
         let mut index = FileIndex::default();
         for path in paths {
-            index.0.entry(name_of(path).to_lowercase()).or_default().push(path);
+            let file = Indexed { lowercase: path.to_lowercase(), path };
+            index.0.entry(name_of(path).to_lowercase()).or_default().push(file);
         }
         for namesakes in index.0.values_mut() {
             namesakes.sort_unstable();
@@ -35,25 +42,24 @@ impl<'a> FromIterator<&'a str> for FileIndex<'a> {
 }
 
 impl<'a> FileIndex<'a> {
-    /// In path order.
-    fn namesakes(&self, path: &str) -> &[&'a str] {
+    /// In order. There may be thousands, since some programs call every picture `image.png`.
+    fn namesakes(&self, path: &str) -> &[Indexed<'a>] {
         self.0.get(&name_of(path).to_lowercase()).map_or(&[], Vec::as_slice)
     }
 
     fn at(&self, path: &str) -> Option<&'a str> {
-        let namesakes = self.namesakes(path);
-        if let Ok(index) = namesakes.binary_search(&path) {
-            return Some(namesakes[index]);
-        }
-        let path = path.to_lowercase();
-        namesakes.iter().copied().find(|other| other.to_lowercase() == path)
+        let (namesakes, lowercase) = (self.namesakes(path), path.to_lowercase());
+        let rest = &namesakes[namesakes.partition_point(|file| file.lowercase < lowercase)..];
+        let fitting = rest.iter().take_while(|file| file.lowercase == lowercase);
+        fitting.map(|file| file.path).min_by_key(|other| *other != path)
     }
 
     /// Of the files whose paths end in `ending`, the nearest to `note`.
     fn ending_in(&self, ending: &str, note: &str) -> Option<&'a str> {
         let folded = format!("/{}", ending.to_lowercase());
         let shared_folders = |path: &str| path.split('/').zip(note.split('/')).take_while(|(a, b)| a == b).count();
-        let fitting = self.namesakes(ending).iter().copied().filter(|path| path.to_lowercase().ends_with(&folded));
+        let fitting =
+            self.namesakes(ending).iter().filter(|file| file.lowercase.ends_with(&folded)).map(|file| file.path);
         fitting.min_by_key(|path| (!path.ends_with(ending), Reverse(shared_folders(path)), path.len()))
     }
 }

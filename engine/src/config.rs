@@ -33,6 +33,8 @@ pub struct Config {
     pub exclude_here: Vec<String>,
     /// `false` keeps attachments home, but for those in `include`.
     pub attachments: Option<bool>,
+    /// The files and folders that were taken off the remotes.
+    pub forget: Vec<String>,
     pub delete: bool,
     pub merge: bool,
     /// `false` turns the secret check off.
@@ -58,6 +60,8 @@ pub(crate) struct RemoteConfig {
     pub exclude: Vec<String>,
     #[serde(default)]
     pub exclude_here: Vec<String>,
+    #[serde(default)]
+    pub forget: Vec<String>,
 }
 
 /// The settings with their text, which edits leave as the user wrote it.

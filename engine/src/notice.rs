@@ -70,6 +70,8 @@ pub enum Notice {
     RulesNotShared { address: String },
     #[error("The other machines hear of this with the next push to {remote}, which cannot be made now: {cause}.")]
     RulesSharedLater { remote: String, cause: String },
+    #[error("A forgotten file may still be in a pack of {address} that cannot be read just now.")]
+    NotPurged { address: String },
     #[error("made {} on the remote as private as here", count(*paths, "path"))]
     MadePrivate { paths: usize },
     #[error("{} differ only in letter case; macOS and Windows can hold only one of them", paths.join(" and "))]

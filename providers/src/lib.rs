@@ -31,7 +31,9 @@ pub use kind::FileKind;
 pub use listing::Listing;
 pub use obstacle::Obstacle;
 pub use path::{RelPath, folded, has_attachment_name, is_within, nfc, printable, unportable};
-pub use provider::{Anchor, Batch, Change, Entry, Lineage, Outcome, PossibleCopy, Provider, Snapshot, WriteRecords};
+pub use provider::{
+    Anchor, Batch, Change, Entry, IsUnwanted, Lineage, Outcome, PossibleCopy, Provider, Snapshot, WriteRecords,
+};
 pub use remedy::Remedy;
 pub use retry::Backoff;
 pub use storage::{Object, Storage, attachment_in_object, object_for_attachment};

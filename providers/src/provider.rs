@@ -59,6 +59,12 @@ pub trait Provider: Send {
         Ok(0)
     }
 
+    /// Removes for good what the place itself still keeps of deleted and replaced files, such as its trash.
+    /// It touches no file of a snapshot.
+    fn erase(&mut self, _host: Host<'_>, _is_unwanted: &IsUnwanted<'_>) -> Result<()> {
+        Ok(())
+    }
+
     /// Makes files that others wrote durable, so that the caller may rely on having seen them.
     fn persist(&mut self, _files: &[RelPath]) -> Result<()> {
         Ok(())
@@ -77,6 +83,9 @@ pub trait Provider: Send {
     /// How to recognise this place, as of the last call. `None` until it is established.
     fn anchor(&self) -> Option<Anchor>;
 }
+
+/// Judges a file by its path, and by its content where that is known.
+pub type IsUnwanted<'a> = dyn Fn(&str, Option<Hash>) -> bool + 'a;
 
 /// Which place this is, and how far it has come. The caller stores it without reading it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -21,6 +21,11 @@ pub trait Storage {
     /// An object that is gone already is no failure.
     fn delete(&mut self, host: Host<'_>, names: &[&str]) -> Result<()>;
 
+    /// Like `delete`, and it leaves no earlier state of the storage that has them.
+    fn delete_for_good(&mut self, host: Host<'_>, names: &[&str]) -> Result<()> {
+        self.delete(host, names)
+    }
+
     /// Whether the place has objects that `list` could not name.
     fn is_unreadable(&self) -> bool {
         false

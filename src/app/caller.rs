@@ -3,7 +3,7 @@
 use memsync_engine::history::Undone;
 use memsync_engine::model::Direction;
 use memsync_engine::remotes::Address;
-use memsync_engine::sync::{Audience, Held, Options, Report};
+use memsync_engine::sync::{Audience, Forgetting, Held, Options, Report};
 use memsync_providers::{Error, RelPath, Result};
 
 #[derive(Clone, Copy)]
@@ -44,6 +44,8 @@ pub enum Reply {
 pub enum Prompt<'a> {
     /// Make this first transfer? A Git repository around the workspace tracks those files.
     FirstContact { preview: &'a Report, tracked_by_git: &'a [RelPath] },
+    /// Take this off the remotes for good?
+    Forget(&'a Forgetting),
     /// Take this back?
     Undo(&'a Undone),
 }

@@ -1,4 +1,4 @@
-//! Widening and narrowing what is synced: `include` and `exclude`.
+//! Widening and narrowing what is synced: `include`, `exclude` and `forget`.
 
 use memsync_engine::exclusions::Exclusion;
 use memsync_engine::model::Role;
@@ -6,10 +6,11 @@ use memsync_engine::notice::Notice;
 use memsync_engine::remotes::Remote;
 use memsync_engine::scope::Patterns;
 use memsync_engine::session::{Access, Session};
-use memsync_providers::{ErrorKind, Result};
+use memsync_engine::sync::Forgetting;
+use memsync_providers::{Error, ErrorKind, Result};
 use serde::Serialize;
 
-use super::{App, write_access};
+use super::{App, Prompt, write_access};
 
 /// With no patterns, it only lists.
 #[derive(Clone, Debug, Default)]
@@ -92,6 +93,36 @@ pub fn exclude(app: &App<'_>, change: &ScopeChange, remote: Option<&str>, here_o
         exclusions.retain(|one| name.is_none() || one.remote.is_none() || one.remote.as_deref() == name);
         Ok(Excluded { added, removed, exclusions, told, still_there })
     })
+}
+
+/// Whether `forget` went ahead.
+#[derive(Debug)]
+pub enum Forgot {
+    Done(Forgetting),
+    /// It was a dry run, or nobody could be asked.
+    Preview(Forgetting),
+}
+
+/// Takes files and folders off the named remote, or off all, for good. That needs `yes`, or a person's answer.
+pub fn forget(app: &App<'_>, typed: &[String], remote: Option<&str>, yes: bool, dry_run: bool) -> Result<Forgot> {
+    let workspace = app.workspace()?;
+    let paths = workspace.locate_all(typed)?;
+    if paths.iter().any(String::is_empty) {
+        return Err(Error::usage("the whole workspace cannot be forgotten")
+            .hint("To be rid of a whole remote, delete it where it is."));
+    }
+    let preview = app.with_session(Access::DryRun, &workspace, |session| session.forget(&paths, remote))?;
+    if let Some(unknown) = preview.unknown.first() {
+        return Err(Error::usage(format!("there is no {unknown}, here or on any remote that answers")));
+    }
+    match app.caller.dialog() {
+        _ if dry_run => return Ok(Forgot::Preview(preview)),
+        _ if yes && !app.caller.is_agent() => {}
+        Some(dialog) if dialog.confirm(Prompt::Forget(&preview))? => {}
+        Some(_) => return Err(Error::new(ErrorKind::NeedsPerson, "cancelled; nothing was changed")),
+        None => return Ok(Forgot::Preview(preview)),
+    }
+    app.with_session(Access::Write, &workspace, |session| session.forget(&paths, remote)).map(Forgot::Done)
 }
 
 /// Puts this machine's rules on the remotes at once, since another machine may push before this one does.

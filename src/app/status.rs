@@ -1,6 +1,7 @@
 //! Status and diff: looking without carrying.
 
 use jiff::{SignedDuration, Timestamp};
+use memsync_engine::exclusions::Exclusion;
 use memsync_engine::model::Role;
 use memsync_engine::remotes::{Remote, RemoteInfo};
 use memsync_engine::session::{Access, Session};
@@ -33,6 +34,8 @@ pub struct Status {
     pub remotes: Vec<RemoteInfo>,
     /// For the backups that were not compared.
     pub kept_off_backups: Vec<KeptOff>,
+    /// Those that this machine has made.
+    pub exclusions: Vec<Exclusion>,
     /// Those of `remotes` that are past `max_age`.
     pub overdue: Vec<RemoteInfo>,
     pub schedule: Option<ScheduleStatus>,
@@ -74,7 +77,7 @@ pub fn status(app: &App<'_>, request: &StatusRequest) -> Result<Status> {
         Caller::Script if request.max_age.is_some() => Caller::QuietScript,
         caller => caller,
     };
-    let (comparisons, remotes, kept_off_backups) = app.with_session(access, &workspace, |session| {
+    let (comparisons, remotes, kept_off_backups, exclusions) = app.with_session(access, &workspace, |session| {
         let remotes = match &request.remote {
             Some(name) => vec![session.remotes().saved(name)?],
             None => session.remotes().all()?,
@@ -90,7 +93,9 @@ pub fn status(app: &App<'_>, request: &StatusRequest) -> Result<Status> {
         add_failing_backups(session, &mut comparisons)?;
         let described = remotes.iter().map(|remote| session.remotes().describe(remote)).collect::<Result<Vec<_>>>()?;
         let kept_off = if request.remote.is_none() { kept_off_backups(session)? } else { Vec::new() };
-        Ok((comparisons, described, kept_off))
+        let mut exclusions = session.exclusions(|editor| editor.list())?;
+        exclusions.retain(|one| one.machine.is_none());
+        Ok((comparisons, described, kept_off, exclusions))
     })?;
     let overdue =
         remotes.iter().filter(|remote| request.max_age.is_some_and(|age| is_overdue(remote, age))).cloned().collect();
@@ -105,6 +110,7 @@ pub fn status(app: &App<'_>, request: &StatusRequest) -> Result<Status> {
         comparisons,
         remotes,
         kept_off_backups,
+        exclusions,
         overdue,
         schedule,
         failure,

@@ -91,6 +91,8 @@ pub enum Command {
     Include(Scope),
     /// Keep files off one remote or all, on every machine
     Exclude(Exclude),
+    /// Take files off the remotes and out of their history, and exclude them. The files here stay
+    Forget(Forget),
     /// Add, list, remove or reset remotes, or choose the default one
     #[command(subcommand)]
     Remote(RemoteCommand),
@@ -245,6 +247,22 @@ pub struct Exclude {
     /// Only on this machine
     #[arg(long)]
     pub here: bool,
+}
+
+#[derive(Args)]
+pub struct Forget {
+    /// A file or a folder
+    #[arg(required = true, value_name = "PATH")]
+    pub paths: Vec<String>,
+    /// Only off this remote
+    #[arg(long, value_name = "NAME")]
+    pub remote: Option<String>,
+    /// Ask nothing
+    #[arg(short, long)]
+    pub yes: bool,
+    /// Show what would happen, and change nothing
+    #[arg(short = 'n', long)]
+    pub dry_run: bool,
 }
 
 #[derive(Args)]

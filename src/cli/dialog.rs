@@ -11,7 +11,7 @@ use memsync_providers::{Error, RelPath, Result};
 
 use super::output::{Text, YELLOW};
 use super::terminal::Terminal;
-use super::{config, history, login, report};
+use super::{config, forget, history, login, report};
 use crate::app::{Dialog, Prompt, Reply};
 
 pub struct TerminalDialog<'a> {
@@ -27,6 +27,10 @@ impl Dialog for TerminalDialog<'_> {
                 report::preview(&mut text, preview);
                 warn_of_git(&mut text, tracked_by_git);
                 ("Go ahead?", true)
+            }
+            Prompt::Forget(preview) => {
+                forget::describe(&mut text, preview, true);
+                ("Go ahead? This cannot be undone.", false)
             }
             Prompt::Undo(undo) => {
                 history::preview_undo(&mut text, undo);

@@ -6,7 +6,7 @@ use super::output::BOLD;
 const EVERYDAY: [&str; 9] = ["push", "pull", "sync", "status", "diff", "resolve", "log", "restore", "undo"];
 
 const GROUPS: [(&str, &[&str]); 5] = [
-    ("What travels", &["include", "exclude", "allow", "remote", "config"]),
+    ("What travels", &["include", "exclude", "forget", "allow", "remote", "config"]),
     ("Run by itself", &["watch", "schedule", "setup", "hook", "mcp"]),
     ("Project memory", &["init", "create", "checkpoint", "resume", "validate", "scope"]),
     ("Working together", &["relay", "task"]),

@@ -59,6 +59,19 @@ impl HomeWriter<'_> {
     }
 
     pub fn kept_home(&self, text: &mut Text, files: &[&KeptHome]) {
+        let (forgotten, excluded): (Vec<&KeptHome>, Vec<&KeptHome>) = files.iter().partition(|file| file.is_forgotten);
+        self.excluded(text, &excluded);
+        let Some(first) = forgotten.first() else { return };
+        let files = count(forgotten.len(), "file");
+        text.heading(
+            YELLOW.bold(),
+            format!("Not sent to {}, as another machine ran `forget`: {files}", self.remote.address),
+        )
+        .list(forgotten.iter().map(|file| format!("{}   forgotten by {}", file.path, file.machine)), usize::MAX)
+        .hint(format!("After `memsync exclude --remove {}`, a push sends it anyway.", self.typed(&first.pattern)));
+    }
+
+    fn excluded(&self, text: &mut Text, files: &[&KeptHome]) {
         let Some(first) = files.first() else { return };
         let line = |file: &&KeptHome| format!("{}   {} excludes {}", file.path, file.machine, file.pattern);
         let heading =

@@ -69,7 +69,7 @@ impl Writer<'_> {
             .list(left_out.gitignored.iter().cloned(), 10);
             text.hint(format!("`memsync include {}` adds one.", self.typed(first)));
         }
-        if !left_out.still_there.is_empty() {
+        if let Some(first) = left_out.still_there.first() {
             text.heading(
                 YELLOW,
                 format!(
@@ -79,6 +79,8 @@ impl Writer<'_> {
                 ),
             );
             text.list(left_out.still_there.iter().map(ToString::to_string), 10);
+            let (path, remote) = (self.typed(first), &self.report.remote.name);
+            text.hint(format!("`memsync forget {path} --remote {remote}` takes a file or a folder off it."));
         }
         for (files, place) in [(&left_out.unlinked_here, "here"), (&left_out.unlinked_there, there(self.report))] {
             let Some(first) = files.first() else { continue };

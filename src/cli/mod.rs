@@ -7,6 +7,7 @@ mod conflict;
 mod dialog;
 mod diff;
 mod editor;
+mod forget;
 mod help;
 mod history;
 mod interrupt;
@@ -116,6 +117,7 @@ fn dispatch(command: Command, app: &App<'_>, terminal: &Terminal, out: &mut Outp
         }
         Command::Include(arguments) => scope::include(app, out, arguments),
         Command::Exclude(arguments) => scope::exclude(app, out, arguments),
+        Command::Forget(arguments) => forget::run(app, out, &arguments),
         Command::Allow { paths } => sync::allow(app, out, &paths),
         Command::Config(arguments) => config::run(app, out, &arguments),
         Command::Remote(command) => remote::run(app, out, command),

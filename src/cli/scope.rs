@@ -6,8 +6,10 @@ use memsync_providers::Result;
 
 use super::args::{Exclude, Scope};
 use super::output::{Output, Text, YELLOW};
+use crate::Workspace;
 use crate::app::App;
 use crate::app::scope::{self, Excluded, ScopeChange};
+use crate::shell::shell_word;
 
 fn change_of(Scope { patterns, remove, dry_run }: Scope) -> ScopeChange {
     ScopeChange { patterns, remove, dry_run }
@@ -65,17 +67,19 @@ pub fn exclude(app: &App<'_>, out: &mut Output, Exclude { scope, remote, here }:
                 told.join(" and ")
             )),
         };
-        still_there(out.always(), &excluded);
+        still_there(out.always(), &excluded, remote.as_deref(), &Workspace::nearest_or_here(app.folder())?);
     }
     out.fields(excluded);
     Ok(())
 }
 
-fn still_there(text: &mut Text, excluded: &Excluded) {
-    if !excluded.still_there.is_empty() {
-        text.heading(YELLOW, format!("Sent earlier, and still there: {}", count(excluded.still_there.len(), "file")))
-            .list(excluded.still_there.iter().cloned(), 10);
-    }
+fn still_there(text: &mut Text, excluded: &Excluded, remote: Option<&str>, workspace: &Workspace) {
+    let Some(first) = excluded.still_there.first() else { return };
+    let option = remote.map(|name| format!(" --remote {}", shell_word(name))).unwrap_or_default();
+    let (path, place) = (shell_word(&workspace.typed(first)), remote.unwrap_or("every remote"));
+    text.heading(YELLOW, format!("Sent earlier, and still there: {}", count(excluded.still_there.len(), "file")))
+        .list(excluded.still_there.iter().cloned(), 10)
+        .hint(format!("`memsync forget {path}{option}` takes a file or a folder off {place}."));
 }
 
 fn list(out: &mut Output, exclusions: &[Exclusion]) {
@@ -83,13 +87,18 @@ fn list(out: &mut Output, exclusions: &[Exclusion]) {
         out.info().line("Nothing is excluded, apart from what ignore files match.");
         out.info().hint("`memsync exclude PATTERN` keeps files home.");
     }
-    for Exclusion { machine, pattern, remote, here_only } in exclusions {
-        let who = match machine {
-            Some(machine) => format!(", as {machine} asked"),
-            None if *here_only => ", on this machine only".into(),
-            None => String::new(),
-        };
-        let pattern = pattern.as_deref().unwrap_or("(names that no file here has had)");
-        out.always().line(format!("{pattern}   stays off {}{who}", remote.as_deref().unwrap_or("every remote")));
+    for exclusion in exclusions {
+        out.always().line(describe(exclusion));
     }
+}
+
+pub fn describe(Exclusion { machine, pattern, remote, here_only, forgotten }: &Exclusion) -> String {
+    let who = match machine {
+        Some(machine) => format!(", as {machine} asked"),
+        None if *here_only => ", on this machine only".into(),
+        None => String::new(),
+    };
+    let verb = if *forgotten { "was forgotten, and stays" } else { "stays" };
+    let pattern = pattern.as_deref().unwrap_or("(names that travel only as hashes)");
+    format!("{pattern}   {verb} off {}{who}", remote.as_deref().unwrap_or("every remote"))
 }

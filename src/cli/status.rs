@@ -11,7 +11,7 @@ use memsync_providers::Result;
 
 use super::kept_home::HomeWriter;
 use super::output::{BOLD, Output, RED, Text};
-use super::{args, diff, remote, report, runs, schedule};
+use super::{args, diff, remote, report, runs, schedule, scope};
 use crate::app::App;
 use crate::app::status::{self, KeptOff, StatusRequest};
 
@@ -29,6 +29,10 @@ pub fn status(app: &App<'_>, out: &mut Output, arguments: args::Status) -> Resul
         HomeWriter { remote, workspace: &status.workspace }.kept_home(out.always(), &Vec::from_iter(kept_home));
     }
     out.field("kept_off_backups", &status.kept_off_backups);
+    if !status.exclusions.is_empty() {
+        out.info().heading(BOLD, "Excluded").list(status.exclusions.iter().map(scope::describe), 10);
+    }
+    out.field("exclusions", &status.exclusions);
     remote::list(out.info(), &status.remotes);
     if let Some(status) = &status.schedule {
         schedule::show(out, status);

@@ -243,3 +243,25 @@ fn the_packs_and_their_chain_of_commits_stay_few() {
     assert_eq!(server.records().matches("\"path\"").count(), PUSHES + 1);
     server.bare.git(&["fsck", "--strict"]);
 }
+
+#[test]
+fn rules_that_cannot_be_fetched_keep_new_files_home() {
+    let server = Server::new();
+    let (a, b) = server.pair();
+    a.ok(&["exclude", "Journal"]).says("through git");
+    let rules = server.packs().into_iter().find(|name| name.ends_with(".rules")).unwrap();
+    let blob = server.bare.git(&["rev-parse", &format!("{}:{rules}", server.reference())]);
+    server.bare.remove(&format!("objects/{}/{}", &blob[..2], &blob[2..]));
+    b.write("Journal/1.md", "private").write("n.md", "edited").run(&["push"]).exits(1).says("cannot be read");
+    assert_eq!(server.bare.git(&["grep", "-h", "", "main"]), "edited");
+}
+
+#[test]
+fn a_host_that_refuses_the_rules_is_named() {
+    let server = Server::new();
+    server.hook("pre-receive", "! grep -q refs/memsync");
+    let a = server.world.machine("a");
+    a.write("n.md", "n").write("x.md", "x").ok(&["push", &server.address]);
+    a.ok(&["exclude", "Journal"]).says("has not taken this machine's exclusions");
+    a.ok(&["forget", "x.md", "--yes"]).says("did not take the rule");
+}

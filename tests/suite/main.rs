@@ -24,6 +24,7 @@ mod dry_run;
 mod exclusions;
 mod failure_cases;
 mod folder_identity;
+mod forgetting;
 mod git;
 mod git_filters;
 mod git_interruptions;

@@ -74,8 +74,8 @@ const SHARED: [(&str, &[&str]); 7] = [
 ];
 
 /// Fields that hold text, and that no answer in the test happens to fill.
-const UNFILLED_TEXT: &str = "address changed_on_backup declared_root deletes existing failing_backups files gitignored in_history \
-    later left_out machine merged missing names notice_codes notices once_there only orphan_scopes other_versions overdue patterns \
+const UNFILLED_TEXT: &str = "address changed_on_backup declared_root deletes earlier_names existing failing_backups files gitignored in_history \
+    later left left_out machine merged missing names notice_codes notices once_there only orphan_scopes other_versions overdue patterns \
     problem project project_kind re removed \
     repository settled still_there why";
 
@@ -144,7 +144,7 @@ fn the_json_page_has_every_field() {
     run(&gutted, "schedule");
     gutted.run(&["-C", gutted.root.to_str().unwrap(), "push", "--all", "--notify", "--scheduled"]).exits(1);
     run(&gutted, "status");
-    let lines = "status,diff,sync,pull,push,resolve,resolve --merge,resolve --both,undo,config,log -p,show f.md,restore a.md,allow secret.md,include x.png,exclude x.csv --remote drive,remote add usb ../usb,status,remote list,remote reset usb,remote default drive,remote remove usb,\
+    let lines = "status,diff,sync,pull,push,resolve,resolve --merge,resolve --both,undo,config,log -p,show f.md,restore a.md,allow secret.md,include x.png,exclude x.csv --remote drive,forget f.md --dry-run,remote add usb ../usb,status,remote list,remote reset usb,remote default drive,remote remove usb,\
         init,create p --title t --objective o,checkpoint --state s --next n --push,resume,validate,scope,status,doctor,schedule --dry-run,hook start,hook stop,completions bash,man,\
         relay hello --role r --topic t,relay who,relay off,task claim t --files f,task claim t --files f --as other,task note t --decision d --why w,task note t --phase p --next n,\
         task note t --rejected r,task note t --assumption a,task note t --question q,task note t text,task order t --decision ADVANCE --scope s,task verify t,task ack t,task list,task show t,\

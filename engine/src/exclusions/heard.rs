@@ -4,7 +4,7 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use memsync_providers::Result;
+use memsync_providers::{Hash, RelPath, Result};
 use serde::{Deserialize, Serialize};
 
 use super::object::Alias;
@@ -31,6 +31,12 @@ pub(crate) struct HeardRule {
     pub remote: String,
     /// For a rule that came as a hash, the first path here that it matched.
     pub seen_as: Option<String>,
+    /// Whether the remote still had it at the last look.
+    pub(super) is_standing: bool,
+    /// Of a forgotten file, the paths and contents that were last synced here. `None` until they are looked up.
+    pub(super) synced: Option<BTreeSet<(RelPath, Hash)>>,
+    /// The files here that are the forgotten one under another name.
+    pub copies: BTreeSet<RelPath>,
     /// The remotes for which a person here has lifted it. `None` is all of them.
     pub(super) lifted: BTreeSet<Option<String>>,
 }
@@ -53,6 +59,32 @@ impl HeardRule {
 
     pub fn is_lifted(&self) -> bool {
         self.lifted.contains(&None)
+    }
+
+    pub fn is_forgotten(&self) -> bool {
+        matches!(self.rule.pattern, Pattern::Forgotten { .. })
+    }
+
+    /// Whether a file is the forgotten one under another name. It stays so through later edits.
+    pub fn recognise(&mut self, path: &RelPath, content: Hash) -> bool {
+        if content != Hash::EMPTY && self.synced.iter().flatten().any(|(_, synced)| *synced == content) {
+            self.copies.insert(path.clone());
+        }
+        self.copies.contains(path)
+    }
+
+    fn new(rule: Rule, machine: String, remote: &str) -> HeardRule {
+        let (copies, lifted) = (BTreeSet::new(), BTreeSet::new());
+        HeardRule {
+            rule,
+            machine,
+            remote: remote.into(),
+            seen_as: None,
+            is_standing: true,
+            synced: None,
+            copies,
+            lifted,
+        }
     }
 
     /// `None` while only its hash is known.
@@ -79,7 +111,7 @@ impl Heard {
         let mut known: HashMap<_, usize> = self.rules.iter().enumerate().map(|(at, old)| (old.key(), at)).collect();
         let mut still_there = HashSet::new();
         for (machine, rule) in present {
-            let new = HeardRule { rule, machine, remote: remote.into(), seen_as: None, lifted: BTreeSet::new() };
+            let new = HeardRule::new(rule, machine, remote);
             still_there.insert(new.key());
             match known.get(&new.key()) {
                 // A new exception would lift a part of it.
@@ -90,8 +122,11 @@ impl Heard {
                 }
             }
         }
+        for old in self.rules.iter_mut().filter(|old| old.remote == remote) {
+            old.is_standing = still_there.contains(&old.key());
+        }
         // Once it is lifted on both machines, asking again makes a new rule.
-        self.rules.retain(|old| old.remote != remote || !old.is_lifted() || still_there.contains(&old.key()));
+        self.rules.retain(|old| old.is_standing || !old.is_lifted());
     }
 
     /// Drops what came through a remote that is no longer used.

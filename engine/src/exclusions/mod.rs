@@ -4,13 +4,15 @@
 //! The other machines remember what they read there, and send no new file that matches.
 
 mod editor;
+mod forgotten;
 mod heard;
 mod object;
 mod own;
 mod rule;
 
 pub use self::editor::{Exclusion, ExclusionEditor};
+pub(crate) use self::forgotten::{Earlier, ForgetRecords, Forgotten, Place, Revision};
 pub(crate) use self::heard::{Heard, HeardRule};
 pub(crate) use self::object::{Alias, RuleObjects};
-pub(crate) use self::own::OwnRules;
+pub(crate) use self::own::{OwnRules, rules_of_ignore_files};
 pub(crate) use self::rule::{Levels, Matcher};

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use memsync_providers::{Error, Remedy, Result};
 
+use super::forgotten::{ForgetRecords, Place};
 use super::rule::{Levels, Matcher, Pattern, Rule};
 use crate::config::Config;
 use crate::scope::{IGNORE_FILE, Patterns, Rules, memsyncignore_lines};
@@ -13,19 +14,40 @@ pub(super) struct OwnRule {
     pub pattern: String,
     /// `None` for all of them.
     pub remote: Option<String>,
-    pub is_here_only: bool,
+    pub kind: Kind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Kind {
+    Shared,
+    HereOnly,
+    /// Its pattern is a plain path, which was also taken off the remote.
+    Forgotten,
+}
+
+impl Kind {
+    /// The list in the settings that holds such rules.
+    pub fn key(self) -> &'static str {
+        match self {
+            Kind::Shared => "exclude",
+            Kind::HereOnly => "exclude_here",
+            Kind::Forgotten => "forget",
+        }
+    }
 }
 
 pub(crate) struct OwnRules(pub(super) Vec<OwnRule>);
 
 impl OwnRules {
     pub fn of(config: &Config) -> OwnRules {
-        let of_remotes = config.remotes.iter().map(|(name, saved)| (Some(name), &saved.exclude, &saved.exclude_here));
+        let mut tables = vec![(None, [&config.exclude, &config.exclude_here, &config.forget])];
+        for (name, saved) in &config.remotes {
+            tables.push((Some(name), [&saved.exclude, &saved.exclude_here, &saved.forget]));
+        }
         let mut rules = Vec::new();
-        for (remote, shared, here) in [(None, &config.exclude, &config.exclude_here)].into_iter().chain(of_remotes) {
-            for (patterns, is_here_only) in [(shared, false), (here, true)] {
-                let rule =
-                    |pattern: &String| OwnRule { pattern: pattern.clone(), remote: remote.cloned(), is_here_only };
+        for (remote, lists) in tables {
+            for (patterns, kind) in lists.into_iter().zip([Kind::Shared, Kind::HereOnly, Kind::Forgotten]) {
+                let rule = |pattern: &String| OwnRule { pattern: pattern.clone(), remote: remote.cloned(), kind };
                 rules.extend(patterns.iter().map(rule));
             }
         }
@@ -38,7 +60,12 @@ impl OwnRules {
 
     /// The patterns that keep files off a remote.
     pub fn patterns(&self, remote: &str) -> Vec<&str> {
-        self.for_remote(remote).map(|rule| rule.pattern.as_str()).collect()
+        self.for_remote(remote).filter(|rule| rule.kind != Kind::Forgotten).map(|rule| rule.pattern.as_str()).collect()
+    }
+
+    /// The paths that were taken off a remote.
+    pub fn forgotten(&self, remote: &str) -> Vec<String> {
+        self.for_remote(remote).filter(|rule| rule.kind == Kind::Forgotten).map(|rule| rule.pattern.clone()).collect()
     }
 
     /// Whether a remote has exclusions that the others have not.
@@ -63,23 +90,37 @@ impl OwnRules {
         self.0.iter().map(OwnRule::as_rule)
     }
 
-    /// What the other machines are to read on a remote that carries only `part`. `scope` is from a scan of `root`.
-    pub fn shared_with(&self, remote: &str, part: &Patterns, root: &Path, scope: &Rules) -> Result<Vec<Rule>> {
-        // Those who share a part of the notes need not hear of the rest.
-        let is_shared = |rule: &&OwnRule| {
-            !rule.is_here_only && (Patterns::has_wildcard(&rule.pattern) || part.may_select_below(&rule.pattern))
-        };
-        let mut rules: Vec<Rule> = self.for_remote(remote).filter(is_shared).map(OwnRule::as_rule).collect();
-        for folder in scope.folders_with_ignore_file() {
-            let lines = memsyncignore_lines(&root.join(&folder).join(IGNORE_FILE))?;
-            rules.extend(Rule::of_ignore_file(&folder, &lines));
+    /// What the other machines are to read of them, on a remote that carries only `part`.
+    pub fn shared_with(&self, remote: Place<'_>, part: &Patterns, records: &ForgetRecords) -> Vec<Rule> {
+        let mut rules = Vec::new();
+        for own in self.for_remote(remote.name).filter(|own| own.kind != Kind::HereOnly) {
+            // Those who share a part of the notes need not hear of the rest.
+            if Patterns::has_wildcard(&own.pattern) || part.may_select_below(&own.pattern) {
+                let (rule, is_forgotten) = (own.as_rule(), own.kind == Kind::Forgotten);
+                let forgotten = records.pattern(&own.pattern, remote).filter(|_| is_forgotten);
+                rules.push(Rule { pattern: forgotten.unwrap_or(rule.pattern), ..rule });
+            }
         }
-        Ok(rules)
+        rules
     }
 }
 
 impl OwnRule {
     fn as_rule(&self) -> Rule {
-        Rule::new(Pattern::Typed(self.pattern.clone()), self.remote.is_none())
+        let pattern = match self.kind {
+            Kind::Shared | Kind::HereOnly => Pattern::Typed(self.pattern.clone()),
+            Kind::Forgotten => Pattern::path(&self.pattern),
+        };
+        Rule::new(pattern, self.remote.is_none())
     }
+}
+
+/// The rules of each `.memsyncignore` that a scan of `root` has met.
+pub(crate) fn rules_of_ignore_files(root: &Path, scope: &Rules) -> Result<Vec<Rule>> {
+    let mut rules = Vec::new();
+    for folder in scope.folders_with_ignore_file() {
+        let lines = memsyncignore_lines(&root.join(&folder).join(IGNORE_FILE))?;
+        rules.extend(Rule::of_ignore_file(&folder, &lines));
+    }
+    Ok(rules)
 }

@@ -6,6 +6,7 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use memsync_providers::{Error, Hash, Result, nfc};
 use serde::{Deserialize, Serialize};
 
+use crate::lineage::VersionId;
 use crate::scope::{exclusion_matcher, plain_path};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -19,7 +20,7 @@ pub(crate) struct Rule {
     pub everywhere: bool,
 }
 
-/// All match in any letter case. A `folder` is the hash of the one whose ignore file has the line.
+/// All but the last match in any letter case. A `folder` is the hash of the one whose ignore file has the line.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Pattern {
@@ -31,10 +32,16 @@ pub(crate) enum Pattern {
     Name { folder: Hash, name: Hash },
     /// A line of an ignore file.
     Wildcard { folder: Hash, line: String },
+    /// A file or a folder whose history must go too, with the versions that it had under earlier names.
+    Forgotten { path: Hash, earlier: Vec<VersionId> },
+}
+
+pub(super) fn exact_hash_of(path: &str) -> Hash {
+    Hash::of(format!("memsync path\n{path}\n").as_bytes())
 }
 
 fn hash_of(path: &str) -> Hash {
-    Hash::of(format!("memsync path\n{}\n", nfc(path).to_lowercase()).as_bytes())
+    exact_hash_of(&nfc(path).to_lowercase())
 }
 
 impl Pattern {
@@ -57,19 +64,19 @@ impl Pattern {
     pub fn text(&self) -> Option<&str> {
         match self {
             Pattern::Typed(text) | Pattern::Wildcard { line: text, .. } => Some(text),
-            Pattern::Path(_) | Pattern::Name { .. } => None,
+            Pattern::Path(_) | Pattern::Name { .. } | Pattern::Forgotten { .. } => None,
         }
     }
 
     fn wildcard(&self) -> Result<Option<Gitignore>> {
         match self {
-            Pattern::Typed(text) => exclusion_matcher(&[text]).map(Some),
+            Pattern::Typed(text) => exclusion_matcher(&[text], &[]).map(Some),
             Pattern::Wildcard { line, .. } => {
                 let mut builder = GitignoreBuilder::new(".");
                 let built = builder.case_insensitive(true).and_then(|builder| builder.add_line(None, line)?.build());
                 built.map(Some).map_err(|error| Error::usage(error.to_string()))
             }
-            Pattern::Path(_) | Pattern::Name { .. } => Ok(None),
+            Pattern::Path(_) | Pattern::Name { .. } | Pattern::Forgotten { .. } => Ok(None),
         }
     }
 }
@@ -105,6 +112,7 @@ struct Level<'a> {
     path: &'a str,
     path_hash: Hash,
     name_hash: Hash,
+    exact_hash: Hash,
 }
 
 impl<'a> Levels<'a> {
@@ -112,7 +120,7 @@ impl<'a> Levels<'a> {
         let folders = file.match_indices('/').map(|(end, _)| &file[..end]);
         let level = |path: &'a str| {
             let name = path.rsplit('/').next().unwrap_or(path);
-            Level { path, path_hash: hash_of(path), name_hash: hash_of(name) }
+            Level { path, path_hash: hash_of(path), name_hash: hash_of(name), exact_hash: exact_hash_of(path) }
         };
         Levels([""].into_iter().chain(folders).chain([file]).map(level).collect())
     }
@@ -157,6 +165,7 @@ impl Compiled {
         match &self.0 {
             Pattern::Typed(_) => fits(level.path),
             Pattern::Path(path) => level.path_hash == *path,
+            Pattern::Forgotten { path, .. } => level.exact_hash == *path,
             Pattern::Name { folder, name } => level.name_hash == *name && file.seen_from(*folder, depth).is_some(),
             Pattern::Wildcard { folder, .. } => file.seen_from(*folder, depth).is_some_and(fits),
         }

@@ -40,12 +40,12 @@ impl Node {
     pub fn new(path: RelPath, mut parents: Vec<VersionId>, details: Details) -> Node {
         parents.sort();
         parents.dedup();
-        let content = details.content.map_or("deleted".into(), |content| content.hash.to_string());
-        let mut text = format!("memsync version\n{path}\n{content}\n");
-        for parent in &parents {
-            text += &format!("{}\n", parent.0);
-        }
-        Node { id: VersionId(Hash::of(text.as_bytes())), path, parents, details: Some(details) }
+        Node { id: id_of(&path, details.content, &parents), path, parents, details: Some(details) }
+    }
+
+    /// Its id tells that, even where nothing else is known.
+    pub fn is_deletion(&self) -> bool {
+        self.id == id_of(&self.path, None, &self.parents)
     }
 
     /// `None` for a deletion, and where only the id is known.
@@ -79,6 +79,15 @@ impl Node {
     pub fn was_pushed(&self) -> bool {
         self.details.as_ref().is_some_and(|details| details.machine.is_some())
     }
+}
+
+fn id_of(path: &RelPath, content: Option<Content>, parents: &[VersionId]) -> VersionId {
+    let content = content.map_or("deleted".into(), |content| content.hash.to_string());
+    let mut text = format!("memsync version\n{path}\n{content}\n");
+    for parent in parents {
+        text += &format!("{}\n", parent.0);
+    }
+    VersionId(Hash::of(text.as_bytes()))
 }
 
 /// A machine's name as it may be stored and shown: one short line.

@@ -41,8 +41,12 @@ impl Packs<'_, '_> {
         }
         let versions = self.context.state.ancestry().attachments(self.remote)?;
         let (going, staying): (Vec<&Node>, Vec<&Node>) = versions.iter().partition(|node| dropped.contains(&node.id));
-        let unwanted = &hashes(going) - &hashes(staying);
-        let kept = self.kept_attachments()?;
+        self.drop_attachments(&hashes(going), &staying)
+    }
+
+    /// Deletes these attachments, unless one of the versions that stay has the same content.
+    pub(super) fn drop_attachments(&mut self, unwanted: &HashSet<Hash>, staying: &[&Node]) -> Result<()> {
+        let (unwanted, kept) = (unwanted - &hashes(staying.iter().copied()), self.kept_attachments()?);
         self.delete_attachments(unwanted.intersection(&kept))
     }
 

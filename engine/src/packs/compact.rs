@@ -12,6 +12,7 @@ use memsync_providers::{Content, Error, ErrorKind, Hash, IoContext, Object, Priv
 
 use super::format::{self, Effort, Listed, MAX_VERSIONS};
 use super::{Packs, fitting};
+use crate::exclusions::Revision;
 use crate::lineage::VersionId;
 use crate::notice::Notice;
 use crate::state::{KnownPack, Owner, PackId};
@@ -25,7 +26,7 @@ const MAX_PACKED: u64 = 48 << 20;
 const MAX_UNPACKED: u64 = 256 << 20;
 const DAY: SignedDuration = SignedDuration::from_hours(24);
 
-type Candidate = (Object, KnownPack);
+pub(super) type Candidate = (Object, KnownPack);
 
 impl Packs<'_, '_> {
     /// Makes at most one compaction, so that no push waits long.
@@ -59,7 +60,7 @@ impl Packs<'_, '_> {
         }
         let mut crowded = classes.into_values().filter(|class| class.len() >= FAN_IN).map(within_limits);
         match crowded.find(|group| group.len() > 1) {
-            Some(group) => self.replace(&group, &HashSet::new()),
+            Some(group) => self.replace(&group, Omit::Expired(&HashSet::new())).map(drop),
             None => self.expire(packs, keep_days),
         }
     }
@@ -88,14 +89,15 @@ impl Packs<'_, '_> {
         packs.retain(|(pack, _)| pack.privacy == privacy);
         let group = within_limits(packs);
         if !group.is_empty() {
-            self.replace(&group, &expired)?;
+            self.replace(&group, Omit::Expired(&expired))?;
         }
         // Any others are for the next push.
         if group.len() == all { state.set_meta(&key, &now.to_string()) } else { Ok(()) }
     }
 
-    /// Replaces packs of equal privacy with one that holds all of their versions but the `expired`.
-    fn replace(&mut self, group: &[Candidate], expired: &HashSet<VersionId>) -> Result<()> {
+    /// Replaces packs of equal privacy with one that holds the rest of their versions. Returns whether it could
+    /// read, and so replace, them all.
+    pub(super) fn replace(&mut self, group: &[Candidate], omit: Omit<'_>) -> Result<bool> {
         let packs: Vec<Object> = group.iter().map(|(pack, _)| pack.clone()).collect();
         let mut spool = Spool::new()?;
         let (mut versions, mut covered) = (Vec::<Listed>::new(), Vec::new());
@@ -109,7 +111,7 @@ impl Packs<'_, '_> {
                 covered.push(name.to_owned());
             }))
         })?;
-        versions.retain(|listed| !expired.contains(&listed.node.id));
+        let mut versions: Vec<Listed> = versions.into_iter().filter_map(|listed| omit.apply(listed)).collect();
         // The fullest and earliest account of each version stays.
         versions.sort_by_key(|Listed { node, .. }| {
             (node.id, node.path.clone(), node.details.is_none(), !node.was_pushed(), node.time())
@@ -131,16 +133,40 @@ impl Packs<'_, '_> {
                 &Vec::from_iter(versions.into_iter().map(|listed| listed.node)),
             )?;
         }
-        self.drop_attachments_of(expired)?;
         let names: Vec<&str> = covered.iter().map(String::as_str).collect();
-        self.context.with_host(owner, |host| self.storage.delete(host, &names))?;
+        if let Omit::Expired(expired) = omit {
+            self.drop_attachments_of(expired)?;
+            self.context.with_host(owner, |host| self.storage.delete(host, &names))?;
+        } else {
+            self.context.with_host(owner, |host| self.storage.delete_for_good(host, &names))?;
+        }
         let mut deleted = group.iter().filter(|(pack, _)| covered.contains(&pack.name));
-        deleted.try_for_each(|(_, known)| state.ancestry().forget_pack(known.id))
+        deleted.try_for_each(|(_, known)| state.ancestry().forget_pack(known.id))?;
+        Ok(covered.len() == group.len())
+    }
+}
+
+/// What a new pack leaves out.
+#[derive(Clone, Copy)]
+pub(super) enum Omit<'a> {
+    Expired(&'a HashSet<VersionId>),
+    Forgotten(&'a HashMap<VersionId, Revision>),
+}
+
+impl Omit<'_> {
+    fn apply(self, listed: Listed) -> Option<Listed> {
+        match self {
+            Omit::Expired(expired) => (!expired.contains(&listed.node.id)).then_some(listed),
+            Omit::Forgotten(revisions) => match revisions.get(&listed.node.id) {
+                Some(revision) => revision.apply(listed.node).map(Listed::from),
+                None => Some(listed),
+            },
+        }
     }
 }
 
 /// The first of `packs`, as many as one compaction takes on.
-fn within_limits(mut packs: Vec<Candidate>) -> Vec<Candidate> {
+pub(super) fn within_limits(mut packs: Vec<Candidate>) -> Vec<Candidate> {
     let count = fitting(packs.iter().map(|(pack, _)| pack.size), MAX_PACKED)
         .min(fitting(packs.iter().map(|(_, known)| known.size), MAX_UNPACKED))
         .min(fitting(packs.iter().map(|(_, known)| known.versions), MAX_VERSIONS));

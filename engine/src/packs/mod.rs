@@ -5,6 +5,7 @@
 mod attachments;
 mod compact;
 mod format;
+mod purge;
 #[cfg(test)]
 mod tests;
 

@@ -63,6 +63,7 @@ impl<'s> RemoteEditor<'s> {
                 mailbox: remote.role == Role::Mailbox,
                 exclude: Vec::new(),
                 exclude_here: Vec::new(),
+                forget: Vec::new(),
             };
             self.config.add_remote(&remote.name, &saved, remote.role == Role::Default)?;
             self.config.save()?;

@@ -113,9 +113,10 @@ impl Rules {
         Ok(rules)
     }
 
-    /// The same rules, which also leave out what these patterns match.
-    pub fn excluding(self, patterns: &[&str]) -> Result<Rules> {
-        Ok(Rules { excluded: (!patterns.is_empty()).then(|| exclusion_matcher(patterns)).transpose()?, ..self })
+    /// The same rules, which also leave out what these patterns match, and these very paths.
+    pub fn excluding(self, patterns: &[&str], paths: &[String]) -> Result<Rules> {
+        let has_any = !patterns.is_empty() || !paths.is_empty();
+        Ok(Rules { excluded: has_any.then(|| exclusion_matcher(patterns, paths)).transpose()?, ..self })
     }
 
     /// The folders whose `.memsyncignore` counts, in order. The root is the empty path.

@@ -97,8 +97,12 @@ impl Patterns {
 }
 
 /// One matcher for the patterns of `exclude`. They read like other patterns, and match in any letter case.
-pub(crate) fn exclusion_matcher(patterns: &[impl AsRef<str>]) -> Result<Gitignore> {
+/// `exact_paths` match only themselves.
+pub(crate) fn exclusion_matcher(patterns: &[impl AsRef<str>], exact_paths: &[String]) -> Result<Gitignore> {
     let mut builder = GitignoreBuilder::new(".");
+    for path in exact_paths {
+        builder.add_line(None, &format!("/{}", escaped(path))).map_err(invalid)?;
+    }
     builder.case_insensitive(true).map_err(invalid)?;
     for pattern in patterns {
         let pattern = nfc(pattern.as_ref());

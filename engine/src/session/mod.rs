@@ -27,7 +27,7 @@ use crate::secrets::Finding;
 use crate::settings::Setting;
 use crate::sync::link::Link;
 use crate::sync::{
-    self, Audience, Conflict, DiffForm, FileDiff, KeptHome, Options, ReadBack, Report, Transfer, conflicts,
+    self, Audience, Conflict, DiffForm, FileDiff, Forgetting, KeptHome, Options, ReadBack, Report, Transfer, conflicts,
 };
 use crate::workspace::Workspace;
 
@@ -242,6 +242,15 @@ impl<'a> Session<'a> {
     /// Tells a remote of this machine's exclusions, and carries no file. Returns whether it took them.
     pub fn share_exclusions(&mut self, remote: &Remote) -> Result<bool> {
         self.with_repair(|session| sync::share(session.link(remote)?))
+    }
+
+    /// Takes files and folders off a saved remote, or off all, and out of the history there. It excludes them too.
+    pub fn forget(&mut self, paths: &[String], remote: Option<&str>) -> Result<Forgetting> {
+        self.with_repair(|session| {
+            let only = remote.map(|typed| session.remotes().saved(typed)).transpose()?.map(|remote| remote.name);
+            let (context, config) = session.parts();
+            sync::forget(context, config, paths, only.as_deref())
+        })
     }
 
     /// The files that other machines' exclusions keep off a remote, which is not contacted.

@@ -85,6 +85,7 @@ impl Manifest<'_> {
             "kept home",
             ONCE_THERE,
             "offered",
+            "purged",
             UNLANDED,
             BASELINE_LOST,
         ] {

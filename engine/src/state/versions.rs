@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use jiff::Timestamp;
 use memsync_providers::{Attributes, Content, Hash, Mode, RelPath, Result};
 use rusqlite::{Row, params};
+use serde::{Deserialize, Serialize};
 
 use super::timeline::within;
 use super::{RemoteId, State, hash_at, path_at, time_at};
@@ -15,7 +16,8 @@ const COLUMNS: &str = "path, id, parents, time, hash, size, renamed_from, machin
 #[derive(Clone, Copy)]
 pub(crate) struct Ancestry<'a>(pub(super) &'a State);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+/// A pack that was read later has a higher one.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub(crate) struct PackId(i64);
 
 #[derive(Clone, Copy, Debug)]
@@ -153,6 +155,18 @@ impl Ancestry<'_> {
             self.0.execute(sql, params![pack.0, node.path.as_str(), node.id.0.0, remote.0])?;
         }
         Ok(())
+    }
+
+    pub fn remove(&self, remote: RemoteId, node: &Node) -> Result<()> {
+        let sql = "DELETE FROM versions WHERE path = ? AND id = ? AND remote = ?";
+        self.0.execute(sql, params![node.path.as_str(), node.id.0.0, remote.0]).map(drop)
+    }
+
+    /// The versions that came with packs after `pack`, each with whether its pack is still there.
+    pub fn packed_after(&self, remote: RemoteId, pack: PackId) -> Result<Vec<(Node, bool)>> {
+        let sql =
+            format!("SELECT {COLUMNS}, pack IN (SELECT id FROM packs) FROM versions WHERE remote = ? AND pack > ?");
+        self.rows(&sql, [remote.0, pack.0], |row| Some((node_at(row)?, row.get(10).ok()?)))
     }
 
     /// The versions that are still to be sent, in path order.

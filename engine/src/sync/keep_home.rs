@@ -2,16 +2,16 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use memsync_providers::{Entry, RelPath, Result};
+use memsync_providers::{Hash, RelPath, Result};
 use serde::Serialize;
 
 use super::aliases;
 use super::link::{Link, Look};
 use super::observed::Observed;
 use super::options::{Audience, Options};
-use crate::exclusions::{Heard, HeardRule, Levels, Matcher};
+use crate::exclusions::{ForgetRecords, Heard, HeardRule, Levels, Matcher, Place, rules_of_ignore_files};
 use crate::model::{Role, Side};
-use crate::scope::Boundary;
+use crate::scope::{Boundary, Patterns};
 
 /// A file that is not sent, because of another machine's rule.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -21,6 +21,8 @@ pub struct KeptHome {
     pub machine: String,
     /// The rule. Of one that came as a hash, it is the file or folder that it matches.
     pub pattern: String,
+    /// It was also taken off the remote, and goes again only once the rule is lifted.
+    pub is_forgotten: bool,
     /// No earlier push has named it to this audience.
     pub is_new: bool,
 }
@@ -47,39 +49,75 @@ pub(super) fn read_rules(link: &mut Link<'_>) -> Result<Vec<String>> {
     let Some(mut objects) = link.rule_objects() else { return Ok(Vec::new()) };
     let mut heard = Heard::load(state)?;
     let unreadable = objects.read(&mut heard)?;
+    heard.look_up_forgotten(state, &link.remote.name, link.id)?;
     heard.save(state)?;
     Ok(unreadable)
 }
 
+/// Judges the files here by the other machines' rules for one remote.
+struct Keeper {
+    heard: Heard,
+    /// The rules that hold for the remote, by their index. A matcher is made when it is first needed.
+    rules: Vec<(usize, Option<Matcher>)>,
+    anyway: Patterns,
+}
+
+impl Keeper {
+    fn new(link: &Link<'_>) -> Result<Keeper> {
+        let heard = Heard::load(link.context.state)?;
+        let holds =
+            |index: &usize| link.remote.role != Role::Mailbox && heard.rules[*index].holds_for(&link.remote.name);
+        let rules = (0..heard.rules.len()).filter(holds).map(|index| (index, None)).collect();
+        Ok(Keeper { heard, rules, anyway: link.anyway.clone() })
+    }
+
+    /// `None` if the file may leave.
+    fn judge(&mut self, observed: &Observed, path: &RelPath) -> Result<Option<KeptHome>> {
+        if self.rules.is_empty() {
+            return Ok(None);
+        }
+        let content = observed.sides.here.file(path).map_or(Hash::EMPTY, |file| file.hash);
+        let (levels, is_new) = (Levels::of(path), self.is_new(observed, path));
+        for (index, matcher) in &mut self.rules {
+            let heard = &mut self.heard.rules[*index];
+            if !is_new && !heard.is_forgotten() {
+                continue;
+            }
+            let matcher = match matcher {
+                Some(matcher) => matcher,
+                None => matcher.insert(Matcher::new(&heard.rule)?),
+            };
+            if let Some(kept) = apply(heard, matcher.matched(&levels), path, content) {
+                return Ok(Some(kept));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Whether it was never synced with the remote, and nobody has asked to send it anyway.
+    fn is_new(&self, observed: &Observed, path: &RelPath) -> bool {
+        !observed.baseline.has(path) && !self.anyway.matches(path)
+    }
+}
+
 /// Takes the files that must stay home out of both listings. So no plan, rename or merge can carry them.
 pub(super) fn hide(link: &Link<'_>, observed: &mut Observed, unreadable: Vec<String>) -> Result<()> {
-    let mut heard = Heard::load(link.context.state)?;
-    let mut rules: Vec<&mut HeardRule> =
-        heard.rules.iter_mut().filter(|one| one.holds_for(&link.remote.name)).collect();
-    if link.remote.role == Role::Mailbox || (rules.is_empty() && unreadable.is_empty()) {
+    let mut keeper = Keeper::new(link)?;
+    if keeper.rules.is_empty() && unreadable.is_empty() {
         return Ok(());
     }
-    let new = Vec::from_iter(new_here(observed).filter(|path| !link.anyway.matches(path)).cloned());
-    if new.is_empty() {
-        return Ok(());
+    for heard in keeper.heard.rules.iter_mut().filter(|heard| heard.remote == link.remote.name) {
+        heard.copies.retain(|path| observed.sides.here.entries.has(path));
     }
-    let matchers = rules.iter().map(|heard| Matcher::new(&heard.rule)).collect::<Result<Vec<_>>>()?;
-    let mut hidden =
-        Hidden { kept_home: Vec::new(), unreadable: UnreadableRules { names: unreadable, files: Vec::new() } };
-    for path in &new {
-        let levels = Levels::of(path);
-        match matchers.iter().zip(&mut rules).find_map(|(matcher, heard)| Some((matcher.matched(&levels)?, heard))) {
-            Some((matched, heard)) => {
-                if heard.text().is_none() {
-                    heard.seen_as = Some(matched.into());
-                }
-                let (machine, pattern) = (heard.machine.clone(), heard.rule.pattern.text().unwrap_or(matched).into());
-                hidden.kept_home.push(KeptHome { path: path.clone(), machine, pattern, is_new: true });
-            }
-            None if !hidden.unreadable.names.is_empty() => hidden.unreadable.files.push(path.clone()),
-            None => {}
+    let mut hidden = Hidden::default();
+    for path in observed.sides.here.entries.paths().filter(|path| has_edit(observed, path)) {
+        if let Some(kept) = keeper.judge(observed, path)? {
+            hidden.kept_home.push(kept);
+        } else if !unreadable.is_empty() && keeper.is_new(observed, path) {
+            hidden.unreadable.files.push(path.clone());
         }
     }
+    hidden.unreadable.names = unreadable;
     let paths = Vec::from_iter(hidden.kept_home.iter().map(|kept| &kept.path).chain(&hidden.unreadable.files));
     for side in Side::BOTH {
         let snapshot = &mut observed.sides[side];
@@ -88,35 +126,38 @@ pub(super) fn hide(link: &Link<'_>, observed: &mut Observed, unreadable: Vec<Str
             snapshot.rivals.remove(*path);
         }
     }
+    observed.baseline.edit(paths.iter().map(|path| ((*path).clone(), None)));
     observed.hidden = hidden;
-    heard.save(link.context.state)
+    keeper.heard.save(link.context.state)
 }
 
-/// Those of `files` that were never synced with the remote, and that another machine's rule keeps off it.
+/// Those of `files` that another machine's rule keeps off the remote, whether or not they have anything to send.
 pub(super) fn covered<'f>(
     link: &Link<'_>,
     observed: &Observed,
     files: impl Iterator<Item = &'f RelPath>,
 ) -> Result<BTreeSet<RelPath>> {
-    let heard = Heard::load(link.context.state)?;
-    let rules = heard.rules.iter().filter(|one| one.holds_for(&link.remote.name));
-    let matchers = rules.map(|heard| Matcher::new(&heard.rule)).collect::<Result<Vec<_>>>()?;
-    let is_covered = |path: &&RelPath| {
-        !matchers.is_empty() && !observed.baseline.has(path) && !link.anyway.matches(path) && {
-            let levels = Levels::of(path);
-            matchers.iter().any(|matcher| matcher.matched(&levels).is_some())
-        }
-    };
-    Ok(files.filter(is_covered).cloned().collect())
+    let (mut keeper, mut covered) = (Keeper::new(link)?, BTreeSet::new());
+    for path in files {
+        covered.extend(keeper.judge(observed, path)?.map(|kept| kept.path));
+    }
+    Ok(covered)
 }
 
-/// The files here that were never synced with the remote, and that it does not have as they are.
-fn new_here(observed: &Observed) -> impl Iterator<Item = &RelPath> {
-    observed.sides.here.entries.iter().filter_map(|(path, entry)| match entry {
-        Entry::File(file) if !observed.baseline.has(path) && observed.sides.there.file(path) != Some(*file) => {
-            Some(path)
-        }
-        _ => None,
+/// `matched` is the file or folder that the rule's pattern matches.
+fn apply(heard: &mut HeardRule, matched: Option<&str>, path: &RelPath, content: Hash) -> Option<KeptHome> {
+    if heard.text().is_none() {
+        heard.seen_as = matched.map(String::from);
+    }
+    let matched = matched.or_else(|| heard.recognise(path, content).then_some(path.as_str()))?;
+    let (machine, pattern) = (heard.machine.clone(), heard.rule.pattern.text().unwrap_or(matched).into());
+    Some(KeptHome { path: path.clone(), machine, pattern, is_forgotten: heard.is_forgotten(), is_new: true })
+}
+
+/// Whether the file is new or changed here, and the remote does not have it as it is.
+fn has_edit(observed: &Observed, path: &RelPath) -> bool {
+    observed.sides.here.file(path).is_some_and(|file| {
+        observed.baseline.get(path) != Some(&file.hash) && observed.sides.there.file(path) != Some(file)
     })
 }
 
@@ -158,7 +199,9 @@ pub(super) fn start_sharing(link: &mut Link<'_>, observed: &Observed) -> Result<
     // What the remote has may then be all that is left of an ignore file.
     let keeps_old = observed.rules.boundaries().values().any(|one| matches!(one, Boundary::UnreadableRules(_)));
     let (root, part, machine) = (link.context.workspace.root(), link.remote.carried()?, link.machine.clone());
-    let rules = link.own_rules.shared_with(&link.remote.name, &part, root, &observed.rules)?;
+    let place = Place { name: &link.remote.name, address: &link.remote.address.to_string() };
+    let mut rules = link.own_rules.shared_with(place, &part, &ForgetRecords::load(link.context.state)?);
+    rules.extend(rules_of_ignore_files(root, &observed.rules)?);
     let aliases = aliases::here(link, observed)?;
     link.rule_objects().map_or(Ok(true), |mut objects| objects.write(&machine, rules, aliases, keeps_old))
 }

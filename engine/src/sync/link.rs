@@ -21,7 +21,7 @@ use super::screening::{Screened, Screening};
 use super::{copies, discards, intents};
 use crate::config::Config;
 use crate::context::Context;
-use crate::exclusions::{OwnRules, RuleObjects};
+use crate::exclusions::{Forgotten, OwnRules, Place, RuleObjects};
 use crate::files::{Target, Write, failures, paths_of};
 use crate::model::{Action, Role, Side, Sides};
 use crate::packs::Packs;
@@ -155,7 +155,8 @@ impl<'s> Link<'s> {
         let state = self.context.state;
         self.context.frontend.stage("Comparing", None);
         let rules = Rules::load(self.context.workspace.root(), &self.include, self.remote.carried()?)?;
-        let mut rules = rules.excluding(&self.own_rules.patterns(&self.remote.name))?;
+        let name = &self.remote.name;
+        let mut rules = rules.excluding(&self.own_rules.patterns(name), &self.own_rules.forgotten(name))?;
         if self.carries_attachments {
             rules.set_attachments(Attachments::These(attachments::last_chosen(state, self.id)?));
         }
@@ -216,6 +217,18 @@ impl<'s> Link<'s> {
     pub fn packs(&mut self) -> Option<Packs<'_, 's>> {
         let storage = self.providers.there.storage().filter(|_| self.recorder.is_some())?;
         Some(Packs { context: self.context, remote: self.id, address: self.remote.address.to_string(), storage })
+    }
+
+    /// What must not go into the remote's history.
+    pub(super) fn forgotten(&self) -> Result<Forgotten> {
+        let place = Place { name: &self.remote.name, address: &self.remote.address.to_string() };
+        Forgotten::for_sending(self.context.state, &self.own_rules.forgotten(&self.remote.name), place)
+    }
+
+    /// What must come out of it.
+    pub(super) fn to_purge(&self) -> Result<Forgotten> {
+        let place = Place { name: &self.remote.name, address: &self.remote.address.to_string() };
+        Forgotten::for_purging(self.context.state, &self.own_rules.forgotten(&self.remote.name), place)
     }
 
     /// `None` if the remote carries no rules.
@@ -406,13 +419,14 @@ impl<'s> Link<'s> {
     /// Hands `writes` to a side's provider. One that makes a commit gets their version records with them.
     fn apply(&mut self, side: Side, writes: &[Write], message: &str) -> Result<Vec<Outcome>> {
         let (context, run, owner, remote) = (self.context, self.run()?, self.owner(side), Some(self.id));
+        let forgotten = self.forgotten()?;
         let recorder = self.recorder.as_ref().filter(|recorder| side == Side::There && recorder.is_beside_commits);
         let records = recorder.map(|recorder| {
             |outcomes: &[Outcome], storage: &mut dyn Storage| {
                 let address = self.remote.address.to_string();
                 let mut packs = Packs { context, remote: recorder.remote, address, storage };
                 packs.tidy(self.keep_days)?;
-                packs.put_lists(&recorder.due_after(made(writes, outcomes), &self.renames)?)
+                packs.put_lists(&forgotten.without(recorder.due_after(made(writes, outcomes), &self.renames)?))
             }
         });
         let records = records.as_ref().map(|records| records as &WriteRecords<'_>);

@@ -10,6 +10,7 @@ mod diff;
 mod discards;
 mod distinct_times;
 mod first_contact;
+mod forget;
 mod gutting;
 mod intents;
 mod keep_home;
@@ -38,6 +39,8 @@ pub(crate) mod versions;
 mod withhold;
 
 pub use self::diff::{Changes, Diff, DiffForm, FileDiff};
+pub(crate) use self::forget::forget;
+pub use self::forget::{Forgetting, ForgottenOn};
 pub use self::gutting::Gutted;
 pub(crate) use self::keep_home::share;
 pub use self::keep_home::{KeptHome, UnreadableRules};

@@ -58,6 +58,7 @@ fn can_publish(link: &mut Link<'_>) -> bool {
 
 /// Returns whether anything was due.
 fn send(link: &mut Link<'_>) -> Result<bool> {
+    link.forgotten()?.drop_due(link.context.state, link.id)?;
     let private = link.private.here.clone();
     link.packs().map_or(Ok(false), |mut packs| packs.publish(&private))
 }

@@ -14,7 +14,7 @@ use super::plan::{Deletions, Plan, Step, Verdict};
 use super::renames;
 use super::report::Report;
 use super::versions::Versions;
-use super::{gutting, keep_home, offered, once_there, publish, reporting, said, withhold};
+use super::{forget, gutting, keep_home, offered, once_there, publish, reporting, said, withhold};
 use crate::files::Write;
 use crate::model::{Action, Direction, Role, Side};
 use crate::notice::Notice;
@@ -86,6 +86,7 @@ impl Run<'_, '_> {
     fn finish_push(&mut self, observed: &Observed) -> Result<()> {
         let Run { link, report, options, .. } = self;
         publish::publish(link, observed)?;
+        forget::keep_purged(link)?;
         if !keep_home::finish_sharing(link, observed)? {
             report.notices.push(Notice::RulesNotShared { address: link.remote.address.to_string() });
         }

@@ -8,6 +8,7 @@ mod auth;
 mod cancel;
 mod create;
 mod download;
+mod erase;
 mod feed;
 mod guard;
 mod index;
@@ -40,8 +41,8 @@ pub use self::location::Location;
 pub use self::sign_in::SignIn;
 use self::tree::PathTree;
 use crate::{
-    Anchor, Attributes, Batch, Change, Content, Error, ErrorKind, FileKind, Host, Outcome, Provider, RelPath, Result,
-    Scope, Snapshot, Storage,
+    Anchor, Attributes, Batch, Change, Content, Error, ErrorKind, FileKind, Host, IsUnwanted, Outcome, Provider,
+    RelPath, Result, Scope, Snapshot, Storage,
 };
 
 pub struct Drive {
@@ -212,6 +213,11 @@ impl Provider for Drive {
 
     fn foresee(&mut self, _host: Host<'_>, changes: &[Change]) -> Result<Vec<Outcome>> {
         Ok(write::foresee(&self.tree, changes))
+    }
+
+    fn erase(&mut self, host: Host<'_>, is_unwanted: &IsUnwanted<'_>) -> Result<()> {
+        let context = self.context(host);
+        context.finish(erase::erase(context, &self.roots, is_unwanted))
     }
 
     fn storage(&mut self) -> Option<&mut dyn Storage> {

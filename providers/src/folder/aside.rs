@@ -17,7 +17,9 @@ use serde::{Deserialize, Serialize};
 use super::disk::{self, Disk, if_present};
 use super::storage::UNFINISHED_PREFIX;
 use super::{DiskLayout, history_folder, scan};
-use crate::{Content, FileKind, Hash, Host, IoContext, MAX_FILE_SIZE, RelPath, Result, object_for_attachment, system};
+use crate::{
+    Content, FileKind, Hash, Host, IoContext, IsUnwanted, MAX_FILE_SIZE, RelPath, Result, object_for_attachment, system,
+};
 
 // Dropbox and OneDrive leave names of this shape alone.
 const TEMPORARY_PREFIX: &str = ".~memsync-";
@@ -233,6 +235,27 @@ impl Aside {
             }
         }
         Ok(review)
+    }
+
+    /// Removes the unwanted files at once, and their names from the journals.
+    pub fn erase(&self, layout: &DiskLayout, is_unwanted: &IsUnwanted<'_>) -> Result<()> {
+        for (batch, journal) in self.journals().cannot("list", &self.folder)? {
+            let Some((records, _)) = if_present(read_journal(&journal)).cannot("read", &journal)? else { continue };
+            let (unwanted, kept): (Vec<_>, Vec<_>) = records
+                .into_iter()
+                .partition(|record| record.harmless.iter().any(|hash| is_unwanted(&record.path, Some(*hash))));
+            for record in &unwanted {
+                for name in [temporary_name(batch, record.index), spare_name(batch, record.index)] {
+                    for file in [self.place(&name), layout.on_disk(record.path.folder()).join(&name)] {
+                        if_present(fs::remove_file(&file)).cannot("remove", &file)?;
+                    }
+                }
+            }
+            if !unwanted.is_empty() {
+                disk::replace(&journal, &serde_json::to_vec(&kept).cannot("write", &journal)?)?;
+            }
+        }
+        Ok(())
     }
 
     fn journals(&self) -> io::Result<Vec<(u64, PathBuf)>> {

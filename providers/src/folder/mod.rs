@@ -25,8 +25,8 @@ pub use self::scan::evicted_by_icloud;
 use self::storage::FolderStorage;
 use crate::system::System;
 use crate::{
-    Anchor, Attributes, Batch, Change, Content, Entry, Error, ErrorKind, FileKind, Hash, Host, IoContext, Obstacle,
-    Outcome, PossibleCopy, Privacy, Provider, RelPath, Result, Scope, Snapshot, Storage,
+    Anchor, Attributes, Batch, Change, Content, Entry, Error, ErrorKind, FileKind, Hash, Host, IoContext, IsUnwanted,
+    Obstacle, Outcome, PossibleCopy, Privacy, Provider, RelPath, Result, Scope, Snapshot, Storage,
 };
 
 /// Where a folder keeps its history, given memsync's own folder in it. A workspace has only attachments there.
@@ -213,6 +213,12 @@ impl Provider for Folder {
             changed += usize::from(disk::restrict(&on_disk, *privacy).cannot("set the permissions of", &on_disk)?);
         }
         Ok(changed)
+    }
+
+    fn erase(&mut self, _: Host<'_>, is_unwanted: &IsUnwanted<'_>) -> Result<()> {
+        let _lock = self.marker.as_mut().map(Marker::begin_writing).transpose()?;
+        self.aside.erase(&self.layout, is_unwanted)?;
+        self.storage.as_ref().map_or(Ok(()), FolderStorage::remove_unfinished)
     }
 
     fn persist(&mut self, files: &[RelPath]) -> Result<()> {

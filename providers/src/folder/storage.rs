@@ -71,6 +71,13 @@ impl FolderStorage {
         self.disk.flush(&changed_folders)
     }
 
+    /// What a killed run has left of an object may hold anything. A run that is still writing one fails, and
+    /// sends it again the next time.
+    pub fn remove_unfinished(&self) -> Result<()> {
+        let mut names = self.entries()?.into_iter().map(|(name, _)| name);
+        names.try_for_each(|name| if name.starts_with(UNFINISHED_PREFIX) { self.remove(&name) } else { Ok(()) })
+    }
+
     fn remove(&self, name: &str) -> Result<()> {
         let file = self.folder.join(name);
         if_present(fs::remove_file(&file)).map(drop).cannot("remove", &file)

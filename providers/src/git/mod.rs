@@ -280,6 +280,11 @@ impl Storage for Git {
         Ok(())
     }
 
+    fn delete_for_good(&mut self, host: Host<'_>, names: &[&str]) -> Result<()> {
+        self.records.cuts_chain = true;
+        self.delete(host, names)
+    }
+
     fn is_unreadable(&self) -> bool {
         self.records.is_unreadable()
     }

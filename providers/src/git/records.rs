@@ -70,6 +70,8 @@ pub(super) struct Records {
     /// The changes that wait for the branch's next commit.
     added: BTreeMap<String, Vec<u8>>,
     removed: HashSet<String>,
+    /// The next commit gets no parent.
+    pub cuts_chain: bool,
     /// What the last push added, so that reading it takes no process.
     sent: BTreeMap<String, Vec<u8>>,
 }
@@ -184,6 +186,7 @@ impl Records {
     pub fn drop_changes(&mut self) {
         self.added.clear();
         self.removed.clear();
+        self.cuts_chain = false;
     }
 
     /// The commit that makes the changes. `None` if there are none.
@@ -192,7 +195,7 @@ impl Records {
             return Ok(None);
         }
         // With a parent, Git sends only the new files. Without one, a first fetch gets only the present ones.
-        let mut parent = self.saved.commit.as_ref().filter(|_| !self.saved.files.is_empty());
+        let mut parent = self.saved.commit.as_ref().filter(|_| !self.saved.files.is_empty() && !self.cuts_chain);
         if let Some(commit) = parent.filter(|_| !self.removed.is_empty()) {
             let command = repo.command(&["rev-list", "--objects", "--disk-usage", &commit.to_string()]);
             let weight = process::run(host, command, None, process::text)?.result.unwrap_or_default();

@@ -23,6 +23,7 @@ const KIND: Kind = Kind {
     is_disk: false,
     has_file_permissions: false,
     lists_checksums: true,
+    keeps_commits: false,
     refuses_late: false,
 };
 

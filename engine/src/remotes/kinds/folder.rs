@@ -20,6 +20,7 @@ const KIND: Kind = Kind {
     is_disk: true,
     has_file_permissions: true,
     lists_checksums: false,
+    keeps_commits: false,
     refuses_late: false,
 };
 

@@ -20,6 +20,7 @@ const KIND: Kind = Kind {
     is_disk: false,
     has_file_permissions: false,
     lists_checksums: false,
+    keeps_commits: true,
     refuses_late: true,
 };
 

@@ -34,6 +34,8 @@ pub struct Kind {
     pub has_file_permissions: bool,
     /// A listing takes the server's word for each hash, and reads no file.
     pub lists_checksums: bool,
+    /// Earlier contents stay in commits, which memsync never rewrites.
+    pub keeps_commits: bool,
     /// It may let itself be read and set up, and still refuse every push.
     pub refuses_late: bool,
 }

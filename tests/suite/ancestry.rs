@@ -230,6 +230,7 @@ fn an_older_version_from_another_remote_can_follow_its_own_successor() {
     a.write("n.md", "first").write("other.md", "more").ok(&["push", "../elsewhere"]);
     let b = remote.world.machine("b");
     b.ok(&["pull", "../elsewhere"]);
+    b.ok(&["remote", "reset", "folder"]);
     a.write("n.md", "second").ok(&["push", &remote.address]);
     remote.delete("n.md");
     b.ok(&["push", &remote.address]);

@@ -61,9 +61,13 @@ impl<R: Copy + PartialEq> Graph<R> {
         !file.is_empty() && file.iter().all(|node| node.was_pushed() && past.contains(&node.id))
     }
 
-    /// Whether `remote` has had the version, or one that descends from it.
-    pub fn is_named_on(&self, remote: R, id: VersionId) -> bool {
-        self.with_ancestors(self.on(remote).map(|node| node.id)).contains(&id)
+    pub fn was_on(&self, remote: R, id: VersionId) -> bool {
+        self.on(remote).any(|node| node.id == id)
+    }
+
+    /// The versions from which one on `remote` descends.
+    pub fn superseded(&self, remote: R) -> Ids {
+        self.with_ancestors(self.on(remote).flat_map(|node| node.parents.iter().copied()))
     }
 
     /// The versions that have been on `remote`.

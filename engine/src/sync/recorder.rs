@@ -194,14 +194,19 @@ impl Recorder<'_> {
         let mut parents = graph.newest(parents);
         if let [only] = parents[..]
             && let Some(same) = graph.node(only).filter(|node| node.has(event.after))
-            && !graph.is_named_on(self.remote, only)
+            && !graph.was_on(self.remote, only)
             && same.parents.iter().all(|id| graph.node(*id).is_some())
         {
             // It came from another remote, and stays the version that it is there.
             parents = same.parents.clone();
             details.machine = same.details.as_ref().and_then(|details| details.machine.clone()).or(details.machine);
         }
-        self.add(&graph, Node::new(path.clone(), parents, details))?;
+        let (mut node, superseded) = (Node::new(path.clone(), parents, details.clone()), graph.superseded(self.remote));
+        // Under the id of an older version, it would count as replaced already.
+        while superseded.contains(&node.id) {
+            node = Node::new(path.clone(), vec![node.id], details.clone());
+        }
+        self.add(&graph, node)?;
         self.state.ancestry().clear_passed_over(path)
     }
 

@@ -44,7 +44,9 @@ pub struct Ledger {
     /// For each route, the files that its broken runs may have been about to push.
     tried: BTreeMap<Route, Vec<Vec<File>>>,
     /// The routes that were reset. Their machines may know of an edit by hand that they never published.
-    pub reset: BTreeSet<Route>,
+    reset: BTreeSet<Route>,
+    /// The routes on which a run broke off, and so may have seen an edit by hand before it went on record.
+    broken: BTreeSet<Route>,
     pub moments: Vec<Moment>,
 }
 
@@ -55,6 +57,7 @@ impl Ledger {
             unpushed: routes.iter().map(|route| (*route, BTreeSet::new())).collect(),
             tried: BTreeMap::new(),
             reset: BTreeSet::new(),
+            broken: BTreeSet::new(),
             moments: Vec::new(),
         }
     }
@@ -88,6 +91,7 @@ impl Ledger {
     }
 
     pub fn note_broken_run(&mut self, route: Route, own_files: [Vec<File>; 2]) {
+        self.broken.insert(route);
         self.tried.entry(route).or_default().extend(own_files);
     }
 
@@ -137,12 +141,13 @@ impl Ledger {
         self.places[place].keys()
     }
 
-    /// Whether a version that history does not owe went away and was pushed again. That is one version to
-    /// history, which dates it by the push. A machine that pulled it the first time knows that it is older.
-    pub fn was_pushed_again(&self, place: usize, path: &str, version: Hash) -> bool {
+    /// Whether a machine may know that a version was there before history says so.
+    pub fn may_know_more(&self, route: Route, path: &str, version: Option<Hash>) -> bool {
         let mut stays =
-            self.places[place].get(path).into_iter().flatten().filter(|held| held.versions.contains(&version));
-        stays.any(|held| !held.is_owed) && stays.next().is_some()
+            self.places[route.place].get(path).into_iter().flatten().filter(|held| held.answers().contains(&version));
+        let is_unowed = version.is_some() && stays.any(|held| !held.is_owed);
+        // A version that went away and was pushed again is one to history, which dates it by the push.
+        self.reset.contains(&route) || is_unowed && (self.broken.contains(&route) || stays.next().is_some())
     }
 
     /// What history may say of a path at that moment: the last version that it owes, or one that came after.

@@ -93,9 +93,8 @@ fn check_agreement(simulation: &Simulation, route: Route, answers: &[Answer], ag
         let is_displaced = |path: &str| answer.keys().any(|own| unpushed.contains(own) && is_in_the_way(own, path));
         for path in answer.keys().chain(agreed.keys()).filter(|path| !unpushed.contains(*path) && !is_displaced(path)) {
             let (own, new) = (answer.get(path), agreed.get(path));
-            let may_know_more = ledger.reset.contains(&route)
-                || own.is_some_and(|own| ledger.was_pushed_again(route.place, path, *own));
-            let knows_more = may_know_more && ledger.answers(moment, path).contains(&own.copied());
+            let knows_more =
+                ledger.may_know_more(route, path, own.copied()) && ledger.answers(moment, path).contains(&own.copied());
             assert!(
                 own == new || knows_more,
                 "the past differs: {path} at {} is {own:?} for {route:?}, and {new:?} for a new machine",

@@ -16,31 +16,44 @@ use crate::app::transfer::RemoteRun;
 use crate::shell::{succeeds_within, xml};
 use crate::{Error, ErrorKind};
 
-/// Tells of a new conflict, and once of any other trouble that needs a person.
+/// Tells of a new conflict, and once of any other trouble that needs a person. If nobody is logged in to see that,
+/// the next run tells it.
 pub fn notify_of_news(run: &RemoteRun) {
-    let (before, address) = (&run.health_before, &run.remote.address);
-    match &run.result {
-        Ok(report) => {
-            let new: Vec<_> = report.conflicts.iter().filter(|conflict| conflict.is_new).collect();
-            if let Some(first) = new.first() {
-                let conflicts = count(new.len(), "new conflict");
-                notify(&format!("{conflicts} with {address}, such as {}. Run `memsync resolve`.", first.path));
-            } else if let Some(trouble) = report.trouble().filter(|_| !before.is_failing()) {
-                notify(&format!("Not everything is synced with {address}: {trouble}. Run `memsync status`."));
-            } else if let Some(KeptHome { path, machine, .. }) = report.kept_home.iter().find(|file| file.is_new) {
-                notify(&format!("{path} is not sent to {address}, as {machine} asked. Run `memsync status`."));
-            } else if let Some(file) = report.left_behind.iter().find(|file| file.is_new && !file.is_intended) {
-                notify(&format!("{} is synced without {}. Run `memsync status`.", file.note, file.path));
-            }
-        }
+    if run.result.as_ref().is_err_and(is_passing) {
+        return;
+    }
+    let unshown = schedule::told_file(run.remote.address.to_string().as_ref()).map(|file| file.with_extension("due"));
+    let was_told = run.health_before.is_failing() && !unshown.as_ref().is_ok_and(|file| file.exists());
+    let is_due = news(run, was_told).is_some_and(|text| !notify(&text));
+    // Trouble with that file is no failure of the run.
+    if is_due {
+        drop(unshown.and_then(|file| disk::replace_unflushed(&file, b"")));
+    } else {
+        drop(unshown.map(fs::remove_file));
+    }
+}
+
+fn news(run: &RemoteRun, was_told: bool) -> Option<String> {
+    let report = match &run.result {
+        Ok(report) => report,
         Err(error) => {
             // A sign-in is news even after another failure, since waiting will not cure it.
             let is_new_sign_in =
-                error.kind == ErrorKind::SignInNeeded && before.failure.as_ref() != Some(&error.message);
-            if !before.is_failing() || is_new_sign_in {
-                notify_of_failure(error);
-            }
+                error.kind == ErrorKind::SignInNeeded && run.health_before.failure.as_ref() != Some(&error.message);
+            return (!was_told || is_new_sign_in).then(|| failure_text(error));
         }
+    };
+    let (address, new) = (&run.remote.address, Vec::from_iter(report.conflicts.iter().filter(|one| one.is_new)));
+    if let Some(first) = new.first() {
+        let conflicts = count(new.len(), "new conflict");
+        Some(format!("{conflicts} with {address}, such as {}. Run `memsync resolve`.", first.path))
+    } else if let Some(trouble) = report.trouble().filter(|_| !was_told) {
+        Some(format!("Not everything is synced with {address}: {trouble}. Run `memsync status`."))
+    } else if let Some(KeptHome { path, machine, .. }) = report.kept_home.iter().find(|file| file.is_new) {
+        Some(format!("{path} is not sent to {address}, as {machine} asked. Run `memsync status`."))
+    } else {
+        let file = report.left_behind.iter().find(|file| file.is_new && !file.is_intended)?;
+        Some(format!("{} is synced without {}. Run `memsync status`.", file.note, file.path))
     }
 }
 
@@ -54,8 +67,9 @@ pub fn notify_once(folder: &Path, failure: Option<&Error>) {
         (Some(error), _) if is_passing(error) => {}
         (Some(error), Ok(told)) if fs::read(&told).is_ok_and(|text| text == error.message.as_bytes()) => {}
         (Some(error), told) => {
-            notify_of_failure(error);
-            drop(told.and_then(|told| disk::replace_unflushed(&told, error.message.as_bytes())));
+            if notify(&failure_text(error)) {
+                drop(told.and_then(|told| disk::replace_unflushed(&told, error.message.as_bytes())));
+            }
         }
     }
 }
@@ -64,14 +78,12 @@ fn is_passing(error: &Error) -> bool {
     matches!(error.kind, ErrorKind::Busy | ErrorKind::Cancelled)
 }
 
-fn notify_of_failure(error: &Error) {
-    if !is_passing(error) {
-        notify(&format!("Your notes are not being synced: {} Run `memsync doctor`.", sentence(&error.message)));
-    }
+fn failure_text(error: &Error) -> String {
+    format!("Your notes are not being synced: {} Run `memsync doctor`.", sentence(&error.message))
 }
 
-/// The text is always an argument or a variable, never a part of a script.
-fn notify(text: &str) {
+/// Returns whether it was shown. The text is always an argument or a variable, never a part of a script.
+fn notify(text: &str) -> bool {
     let text = printable(text);
     let mut command = if cfg!(target_os = "macos") {
         let mut command = Command::new("osascript");
@@ -100,13 +112,14 @@ fn notify(text: &str) {
         command.args(["--app-name=memsync", "--", "memsync", &xml(&text).replace('\\', "\\\\")]);
         command
     } else {
-        return;
+        return false;
     };
     // A desktop that cannot show it is no failure of the run, whose result `status` has anyway.
-    let _shown = command
+    command
         .stdin(Stdio::null())
         .stdout(Stdio::null())
         .stderr(Stdio::null())
         .spawn()
-        .and_then(|mut child| succeeds_within(&mut child, Duration::from_secs(5)));
+        .and_then(|mut child| succeeds_within(&mut child, Duration::from_secs(15)))
+        .unwrap_or(false)
 }

@@ -165,7 +165,7 @@ impl Watch {
 fn has_news(report: &Report) -> bool {
     let carried = report.pushed.len() + report.pulled.len() + report.merged.len();
     let troubles = report.conflicts.len() + report.secrets.len() + report.skipped.len() + report.gutted.len();
-    let held_back = report.once_there.len() + report.unreadable_rules.files.len();
+    let held_back = report.once_there.len() + report.unreadable_rules.files.len() + report.lost_folder.files.len();
     carried + troubles + held_back + report.held.len() > 0
         || report.kept_home.iter().any(|file| file.is_new)
         || report.left_behind.iter().any(|file| file.is_news() || !file.is_intended)

@@ -120,6 +120,7 @@ impl Seen {
         report.left_behind.retain(|file| is_new(Trouble::Skipped, &file.path));
         report.gutted.retain(|gutted| gutted.paths.iter().any(|path| is_new(Trouble::Gutted, path)));
         report.once_there.retain(|path| is_new(Trouble::HeldBack, path));
+        report.lost_folder.files.retain(|path| is_new(Trouble::HeldBack, path));
         report.unreadable_rules.files.retain(|path| is_new(Trouble::HeldBack, path));
         // Each conflict is put before a person once, when it starts.
         session.mark_shown(remote, &report.conflicts)?;
@@ -136,7 +137,7 @@ fn troubles(report: &Report) -> HashSet<(Trouble, String)> {
     troubles.extend(report.left_behind.iter().map(|file| (Trouble::Skipped, file.path.clone())));
     let gutted = report.gutted.iter().flat_map(|gutted| &gutted.paths);
     troubles.extend(gutted.map(|path| (Trouble::Gutted, path.to_string())));
-    let held_back = report.once_there.iter().chain(&report.unreadable_rules.files);
+    let held_back = report.once_there.iter().chain(&report.unreadable_rules.files).chain(&report.lost_folder.files);
     troubles.extend(held_back.map(|path| (Trouble::HeldBack, path.to_string())));
     troubles
 }

@@ -2,7 +2,7 @@
 
 use memsync_engine::remotes::RemoteInfo;
 use memsync_engine::scope::Patterns;
-use memsync_engine::sync::{KeptHome, Offered, Report};
+use memsync_engine::sync::{KeptHome, LostFolder, Offered, Report};
 use memsync_engine::text::count;
 
 use super::output::{DIM, Output, RED, Text, YELLOW};
@@ -32,6 +32,7 @@ impl HomeWriter<'_> {
         }
         self.unreadable_rules(out.always(), report);
         self.once_there(out.always(), report);
+        self.lost_folder(out.always(), &report.lost_folder);
         if report.empty_backup {
             self.empty_backup(out.always());
         }
@@ -86,11 +87,11 @@ impl HomeWriter<'_> {
             _ => "one",
         };
         text.hint(format!(
-            "`{}{anyway}` sends {them} anyway. To keep such files home and hear no more of them, run \
-             `memsync exclude {} --remote {}`.",
-            self.push(),
+            "To keep such files home and hear no more of them, run `memsync exclude {} --remote {}`. \
+             `{}{anyway}` sends {them} anyway.",
             self.typed(&first.pattern),
-            self.remote.name
+            self.remote.name,
+            self.push()
         ));
     }
 
@@ -126,6 +127,23 @@ impl HomeWriter<'_> {
             shell_word(&self.workspace.typed(first)),
             self.push()
         ));
+    }
+
+    fn lost_folder(&self, text: &mut Text, LostFolder { excluded, folders, files }: &LostFolder) {
+        let Some(excluded) = excluded.as_ref().filter(|_| !files.is_empty()) else { return };
+        let heading = format!(
+            "Not sent to {}, since the excluded folder {excluded} is gone and may have a new name: {}",
+            self.remote.address,
+            count(files.len(), "file")
+        );
+        text.heading(RED.bold(), heading).list(files.iter().map(ToString::to_string), 10);
+        for folder in folders.iter().take(FEW).map(|folder| shell_word(&self.workspace.typed(folder))) {
+            text.hint(format!(
+                "`memsync exclude {folder} --remote {}` keeps {folder} home. `{} --anyway {folder}` sends it.",
+                self.remote.name,
+                self.push()
+            ));
+        }
     }
 
     fn empty_backup(&self, text: &mut Text) {

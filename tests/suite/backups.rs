@@ -169,7 +169,8 @@ fn a_machine_that_is_behind_takes_a_shared_backup_for_no_damage() {
 #[test]
 fn nightly_pushes_are_silent_until_the_disk_is_unplugged() {
     let remote = Remote::new(Kind::Folder);
-    let a = crate::support::with_fake(&backed_up(&remote), "notify-send").with("DISPLAY", ":0");
+    let logged_out = crate::support::with_fake(&backed_up(&remote), "notify-send");
+    let a = logged_out.with("DISPLAY", ":0");
     let nightly = || a.run(&["-q", "push", "--all", "--notify"]);
     for night in 0..crate::support::setting("NIGHTS").unwrap_or(3) {
         a.append("0.md", &format!("Day {night}.\n")).write(&format!("inbox/{night}.md"), format!("Idea {night}.\n"));
@@ -184,6 +185,7 @@ fn nightly_pushes_are_silent_until_the_disk_is_unplugged() {
     }
     assert!(!a.has("../calls"));
     a.rename("../usb", "../unplugged").append("0.md", "One more.\n");
+    logged_out.run(&["-q", "push", "--all", "--notify"]).exits(3);
     (0..2).for_each(|_| drop(nightly().exits(3).says("is its disk connected?")));
     assert_eq!((a.read("../calls").lines().count(), remote.files()), (1, a.files()));
 }

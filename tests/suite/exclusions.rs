@@ -163,3 +163,23 @@ fn a_new_disk_is_filled_by_hand_after_a_reset() {
     a.remove("../remote").ok(&["remote", "reset", "folder"]);
     assert_eq!(paths(&a.report(1, &["push", "--notify"])["once_there"]), ["n.md"]);
 }
+
+#[test]
+fn an_excluded_folder_does_not_leave_under_a_new_name() {
+    let remote = Remote::new(Kind::Folder);
+    let (a, b) = remote.pair(&[("d/n.md", "n")]);
+    a.write("Journal/1.md", "private").ok(&["exclude", "Journal"]);
+    b.write("Journal/2.md", "private too").ok(&["push"]);
+    for machine in [&a, &b] {
+        machine.rename("Journal", "Old/Diary").write("d/new.md", "for all");
+        for _ in 0..2 {
+            machine.run(&["-q", "push", "--yes"]).exits(1).says("`memsync exclude Old --remote folder`");
+        }
+    }
+    assert_eq!(Vec::from_iter(remote.files().into_keys()), ["d/n.md", "d/new.md"]);
+    b.ok(&["push", "--anyway", "Old"]);
+    a.ok(&["exclude", "Old", "--remote", "folder"]);
+    a.ok(&["push"]);
+    a.write("Later/3.md", "for all").ok(&["push"]);
+    assert_eq!(Vec::from_iter(remote.files().into_keys()), ["Later/3.md", "Old/Diary/2.md", "d/n.md", "d/new.md"]);
+}

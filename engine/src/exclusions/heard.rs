@@ -106,6 +106,14 @@ impl Heard {
         state.save(KEY, self)
     }
 
+    /// The patterns that a person has typed, each with the remote that it is for.
+    pub fn typed(&self) -> impl Iterator<Item = (&str, Option<&str>)> {
+        self.rules.iter().filter(|heard| heard.holds_for(&heard.remote)).filter_map(|heard| {
+            let Pattern::Typed(text) = &heard.rule.pattern else { return None };
+            Some((text.as_str(), (!heard.rule.everywhere).then_some(heard.remote.as_str())))
+        })
+    }
+
     /// Takes in the rules that are on a remote now, each with its machine.
     pub(super) fn learn(&mut self, remote: &str, present: Vec<(String, Rule)>) {
         let mut known: HashMap<_, usize> = self.rules.iter().enumerate().map(|(at, old)| (old.key(), at)).collect();

@@ -63,6 +63,11 @@ impl OwnRules {
         self.for_remote(remote).filter(|rule| rule.kind != Kind::Forgotten).map(|rule| rule.pattern.as_str()).collect()
     }
 
+    /// Each pattern, with the remote that it is for.
+    pub fn typed(&self) -> impl Iterator<Item = (&str, Option<&str>)> {
+        self.0.iter().map(|rule| (rule.pattern.as_str(), rule.remote.as_deref()))
+    }
+
     /// The paths that were taken off a remote.
     pub fn forgotten(&self, remote: &str) -> Vec<String> {
         self.for_remote(remote).filter(|rule| rule.kind == Kind::Forgotten).map(|rule| rule.pattern.clone()).collect()

@@ -5,10 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use memsync_providers::{Hash, RelPath, Result};
 use serde::Serialize;
 
-use super::aliases;
 use super::link::{Link, Look};
 use super::observed::Observed;
 use super::options::{Audience, Options};
+use super::{aliases, lost_folders};
 use crate::exclusions::{ForgetRecords, Heard, HeardRule, Levels, Matcher, Place, rules_of_ignore_files};
 use crate::model::{Role, Side};
 use crate::scope::{Boundary, Patterns};
@@ -217,6 +217,7 @@ pub(crate) fn share(mut link: Link<'_>) -> Result<bool> {
     link.context.identity.check_not_a_copy()?;
     let observed = link.observe(Look::Quick)?;
     let is_shared = finish_sharing(&mut link, &observed)?;
+    lost_folders::remember(&link, false)?;
     link.context.state.commit()?;
     Ok(is_shared)
 }

@@ -6,6 +6,7 @@ use serde::{Serialize, Serializer};
 use super::diff::{Changes, Diff};
 use super::gutting::Gutted;
 use super::keep_home::{KeptHome, UnreadableRules};
+use super::lost_folders::LostFolder;
 use super::merge::{NotMerged, Region};
 use super::offered::Offered;
 use super::plan::Vanished;
@@ -46,6 +47,7 @@ pub struct Report {
     pub unreadable_rules: UnreadableRules,
     /// Files that are not pushed, because the remote had them before it was reset and no longer has.
     pub once_there: Vec<RelPath>,
+    pub lost_folder: LostFolder,
     /// The remote is a backup, and no file goes to it.
     pub empty_backup: bool,
     /// Files on the remote that another machine has included, and this one has not.
@@ -244,6 +246,7 @@ impl Report {
             kept_home: Vec::new(),
             unreadable_rules: UnreadableRules::default(),
             once_there: Vec::new(),
+            lost_folder: LostFolder::default(),
             empty_backup: false,
             offered: Offered::default(),
             failing_backups: Vec::new(),
@@ -270,6 +273,7 @@ impl Report {
             (self.changed_on_backup.len(), "file", " changed on the backup"),
             (self.unreadable_rules.files.len(), "file", " held back for rules that cannot be read"),
             (self.once_there.len(), "file", " held back since the reset"),
+            (self.lost_folder.files.len(), "file", " held back since an excluded folder is gone"),
         ];
         let parts: Vec<_> = counts
             .iter()

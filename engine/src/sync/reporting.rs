@@ -86,8 +86,9 @@ pub(super) fn add_pending(
         }
     }
     let gutted = report.gutted.iter().flat_map(|gutted| &gutted.paths);
+    let held_back = report.once_there.iter().chain(&report.lost_folder.files);
     let withheld: HashSet<RelPath> =
-        report.secrets.iter().map(|file| &file.path).chain(gutted).chain(&report.once_there).cloned().collect();
+        report.secrets.iter().map(|file| &file.path).chain(gutted).chain(held_back).cloned().collect();
     for step in plan.steps.iter().filter(|step| !stopped.contains_key(&step.path) && !withheld.contains(&step.path)) {
         match &step.verdict {
             Verdict::Carry(Side::Here, _) | Verdict::CarryNext(Side::Here, _) => report.to_push.extend(change_of(step)),

@@ -14,7 +14,7 @@ use super::plan::{Deletions, Plan, Step, Verdict};
 use super::renames;
 use super::report::Report;
 use super::versions::Versions;
-use super::{forget, gutting, keep_home, offered, once_there, publish, reporting, said, withhold};
+use super::{forget, gutting, keep_home, lost_folders, offered, once_there, publish, reporting, said, withhold};
 use crate::files::Write;
 use crate::model::{Action, Direction, Role, Side};
 use crate::notice::Notice;
@@ -65,6 +65,8 @@ impl Run<'_, '_> {
         reporting::tidy(&mut report.pulled);
         reporting::add_rest(&mut link, &observed, &plan, &stopped, self.options, &mut report)?;
         said::say_once(&link, &observed, &mut report, self.options)?;
+        let has_pushed_all = self.direction != Direction::Pull && self.options.only.is_empty();
+        lost_folders::remember(&link, has_pushed_all && report.lost_folder.files.is_empty())?;
         reporting::add_name_notices(&observed, &mut report);
         if observed.is_baseline_lost && self.options.only.is_empty() && !report.needs_person() {
             link.context.state.manifest().mark_baseline_whole(link.id)?;
@@ -141,6 +143,8 @@ impl Run<'_, '_> {
             let mut steps = self.leaving(observed, plan, Side::Here)?;
             self.report.once_there = once_there::find(&self.link, plan, self.options)?;
             steps.retain(|step| self.report.once_there.binary_search(&step.path).is_err());
+            self.report.lost_folder = lost_folders::find(&self.link, observed, plan)?;
+            steps.retain(|step| self.report.lost_folder.files.binary_search(&step.path).is_err());
             let checked = withhold::check(&mut self.link, steps)?;
             self.report.secrets = checked.withheld;
             attempt.stopped.extend(stopped_on(Side::Here, checked.unread));

@@ -9,7 +9,8 @@ use super::plan::{Deletions, Verdict};
 use super::report::{Conflict, FileChange, Report};
 use super::versions::Versions;
 use super::{
-    KeptHome, aliases, attachments, conflicts, gutting, offered, once_there, renames, reporting, said, withhold,
+    KeptHome, aliases, attachments, conflicts, gutting, lost_folders, offered, once_there, renames, reporting, said,
+    withhold,
 };
 use crate::config::Config;
 use crate::context::Context;
@@ -36,6 +37,7 @@ pub(crate) fn status(
     let mut plan = observed.plan(options.deletions(config), &options.only);
     report.secrets = withhold::check(&mut link, plan.leaving(Side::Here))?.withheld;
     report.once_there = once_there::find(&link, &plan, options)?;
+    report.lost_folder = lost_folders::find(&link, &observed, &plan)?;
     reporting::add_hidden(&observed, &options.only, &mut report);
     report.offered = offered::find(&link, &observed)?;
     if offline {

@@ -81,6 +81,8 @@ pub enum Reason {
     EditedJustNow,
     #[error("has been edited since{}", earlier.map(|hash| format!("; its earlier version is {}", hash.short())).unwrap_or_default())]
     EditedSince { earlier: Option<Hash> },
+    #[error("holds a version that cannot go back to its earlier name")]
+    OnlyCopy,
     /// Something else stands at the path or above it, as the text says.
     #[error("cannot be replaced: {0}")]
     Blocked(String),

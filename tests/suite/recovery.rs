@@ -100,6 +100,16 @@ fn undo_walks_back_through_restore_resolve_and_merge_and_spares_new_edits() {
 }
 
 #[test]
+fn undo_keeps_a_copy_whose_own_name_has_been_used_since() {
+    let (a, b) = Remote::new(Kind::Folder).pair(&[("n.md", "n")]);
+    a.write("x.md/inner.md", "in a folder").ok(&["push"]);
+    b.write("x.md", "never pushed").run(&["pull"]).exits(1);
+    b.ok(&["resolve", "--both"]);
+    b.remove("x.md").write("x.md", "another note").run(&["undo"]).exits(1).says("cannot go back");
+    assert_eq!(b.read("x (from this machine).md"), "never pushed");
+}
+
+#[test]
 fn a_git_remotes_commits_outlive_the_workspace() {
     let remote = Remote::new(Kind::Git);
     let (address, code) = (format!("{}#:my notes", remote.address), remote.world.machine("code"));

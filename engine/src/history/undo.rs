@@ -1,6 +1,6 @@
 //! Taking back what the last command did to the files here.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use jiff::Timestamp;
 use memsync_providers::{Error, ErrorKind, RelPath, Remedy, Result};
@@ -43,6 +43,10 @@ pub(super) fn take_back(context: Context<'_>, run: PastRun) -> Result<Undone> {
     let baseline = run.remote.map(|remote| state.manifest().baseline(remote)).transpose()?.unwrap_or_default();
     let mut here = LocalFiles::read(context, net.keys().cloned())?;
     let (mut recovery, mut writes) = (Recovery::default(), Vec::new());
+    // These versions cannot go back. If the run has put one into a new file, that may be the only one left.
+    let is_edited =
+        |event: &&Event| !here.version(&event.path).is_ok_and(|present| [event.before, event.after].contains(&present));
+    let stranded: HashSet<_> = net.values().filter(is_edited).filter_map(|event| event.before).collect();
     for (path, event) in net {
         event.before.map_or(Ok(()), |hash| state.attachments.check_kept(hash))?;
         let old = state.contents().content_of(event.before)?;
@@ -55,6 +59,9 @@ pub(super) fn take_back(context: Context<'_>, run: PastRun) -> Result<Undone> {
                 recovery.files.push(Recovered { path, version: present, replaced: present, time: None, machine: None });
             }
             _ if event.before.is_some() && old.is_none() => recovery.refuse(path, Reason::EarlierVersionNotKept),
+            Ok(Some(present)) if event.before.is_none() && stranded.contains(&present) => {
+                recovery.refuse(path, Reason::OnlyCopy);
+            }
             Ok(present) if present == event.after => {
                 let bases = [baseline.get(&path).copied(), event.base_before];
                 let mut write = Write::new(&path, Action::Undone, present, old, bases);

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use memsync::history::{Consent, Wanted};
 use memsync::providers::{Provider, is_within};
 use memsync::sync::{Action, Choice, Decision, Direction, Options, Report};
-use memsync::{Error, ErrorKind, Remote, Result, Session, Side};
+use memsync::{Error, ErrorKind, Hash, Remote, Result, Session, Side};
 
 use super::memory::Faults;
 use super::model::{File, Model, Route, Site};
@@ -182,9 +182,12 @@ impl Simulation {
             _ => Vec::new(),
         };
         let mut model = self.model();
-        for path in resolution.unwrap().settled.into_iter().map(|settled| settled.path.to_string()) {
+        for settled in resolution.unwrap().settled {
+            let path = settled.path.to_string();
             model.trace.push(format!("    settled: {path}"));
-            model.let_go_unless_kept(route.machine, losers.iter().copied().filter(|file| is_within(&file.0, &path)));
+            // Where a rename has met an edit, the loser is still under the old name.
+            let has_lost = |file: &&File| is_within(&file.0, &path) || settled.in_history.contains(&Hash::of(&file.1));
+            model.let_go_unless_kept(route.machine, losers.iter().copied().filter(has_lost));
             model.ledger.mark_unpushed(route.machine, &path);
             for (inside, _) in mine.iter().chain(&theirs).filter(|file| is_within(&file.0, &path)) {
                 model.ledger.mark_unpushed(route.machine, inside);

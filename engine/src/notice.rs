@@ -45,6 +45,8 @@ pub enum Notice {
     NoHistoryThen { files: usize, example: RelPath },
     #[error("Only this machine's history was used: {}", sentence(cause))]
     LocalHistoryOnly { cause: String },
+    #[error("The backup {remote} could not be asked about the files that only it may have: {}", sentence(cause))]
+    BackupNotAsked { remote: String, cause: String },
     #[error(
         "Not restored: {} deleted earlier, such as {example}. The same command again goes one deletion further back.",
         count(*files, "file")

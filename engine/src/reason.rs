@@ -88,6 +88,8 @@ pub enum Reason {
     Blocked(String),
     #[error("is no longer kept in that version")]
     VersionNotKept,
+    #[error("needs the backup {0}, which cannot be reached")]
+    BackupAway(String),
     #[error("is no longer kept in its earlier version")]
     EarlierVersionNotKept,
     #[error("is in that folder already, with another text")]

@@ -2,7 +2,8 @@
 //!
 //! `remote` is a saved name; by default it is the default remote.
 
-use memsync_engine::remotes::Remote;
+use memsync_engine::model::Role;
+use memsync_engine::remotes::{Remote, RemoteInfo};
 use memsync_engine::resolve::{Choice, Decision, Question, Resolution, Resolver};
 use memsync_engine::session::Access;
 use memsync_providers::Result;
@@ -33,6 +34,13 @@ pub fn choose(app: &App<'_>, remote: Option<&str>, paths: &[String], choice: &Ch
     with_resolver(app, remote, |resolver| {
         if decisions.is_empty() { resolver.resolve_conflicts(choice.clone()) } else { resolver.resolve(&decisions) }
     })
+}
+
+/// The remotes but the default one that had conflicts when they were last compared.
+pub fn others_with_conflicts(app: &App<'_>) -> Result<Vec<RemoteInfo>> {
+    let mut remotes = app.with_session(Access::Read, &app.workspace()?, |session| session.remotes().describe_all())?;
+    remotes.retain(|remote| remote.role != Role::Default && remote.conflicts > 0);
+    Ok(remotes)
 }
 
 fn with_resolver<T>(

@@ -14,7 +14,7 @@ use serde::Serialize;
 use super::App;
 use super::caller::Caller;
 use super::schedule::{self, ScheduleStatus};
-use super::transfer::{RemoteRun, add_failing_backups};
+use super::transfer::{RemoteRun, add_backups_behind, add_failing_backups};
 
 #[derive(Clone, Debug, Default)]
 pub struct StatusRequest {
@@ -91,6 +91,7 @@ pub fn status(app: &App<'_>, request: &StatusRequest) -> Result<Status> {
             }
         }
         add_failing_backups(session, &mut comparisons)?;
+        add_backups_behind(session, &mut comparisons)?;
         let described = remotes.iter().map(|remote| session.remotes().describe(remote)).collect::<Result<Vec<_>>>()?;
         let kept_off = if request.remote.is_none() { kept_off_backups(session)? } else { Vec::new() };
         let mut exclusions = session.exclusions(|editor| editor.list())?;

@@ -99,8 +99,11 @@ pub fn transfer(app: &App<'_>, request: &TransferRequest) -> Result<Vec<RemoteRu
         return Err(Error::usage("pulling from a backup is for a person to do"));
     }
     let (session, mut runs) = transfer_each(app, session, &remotes, request.direction, &options)?;
-    if let Some(session) = session {
+    if let Some(mut session) = session {
         add_failing_backups(&session, &mut runs)?;
+        if request.direction != Direction::Pull {
+            add_backups_behind(&mut session, &mut runs)?;
+        }
     }
     Ok(runs)
 }
@@ -113,6 +116,27 @@ pub(super) fn add_failing_backups(session: &Session<'_>, runs: &mut [RemoteRun])
     }
     for report in runs.iter_mut().filter_map(|run| run.result.as_mut().ok()) {
         report.failing_backups = failing.iter().filter(|backup| backup.name != report.remote.name).cloned().collect();
+    }
+    Ok(())
+}
+
+/// Tells the default remote's report of the changes that only a backup carries, unless that has just had its turn.
+pub(super) fn add_backups_behind(session: &mut Session<'_>, runs: &mut [RemoteRun]) -> Result<()> {
+    if runs.iter().any(RemoteRun::is_cancelled) {
+        return Ok(());
+    }
+    let mut backups = session.remotes().all()?;
+    backups.retain(|remote| remote.role == Role::Backup && runs.iter().all(|run| run.remote.name != remote.name));
+    let default = runs.iter_mut().find(|run| run.remote.role == Role::Default);
+    let Some(Ok(report)) = default.map(|run| &mut run.result) else { return Ok(()) };
+    for backup in &backups {
+        let Some(behind) = session.backup_behind(backup)? else { continue };
+        if let Some(left_out) = &mut report.left_out {
+            left_out
+                .unlinked_here
+                .retain(|path| behind.files.binary_search_by(|file| file.as_str().cmp(path)).is_err());
+        }
+        report.backups_behind.push(behind);
     }
     Ok(())
 }

@@ -1,5 +1,6 @@
 //! A report in the user's words.
 
+use memsync_engine::sync::BackupBehind;
 use memsync_engine::text::count;
 
 use super::diff;
@@ -221,8 +222,10 @@ impl Writer<'_> {
             return;
         }
         let is_settled = report.to_push.len() + report.to_pull.len() + report.held.len() == 0;
-        let is_all_safe =
-            report.failing_backups.is_empty() && report.kept_home.is_empty() && report.left_behind.is_empty();
+        let is_all_safe = report.failing_backups.is_empty()
+            && report.backups_behind.is_empty()
+            && report.kept_home.is_empty()
+            && report.left_behind.is_empty();
         match self.direction {
             Some(Direction::Push) => text.heading(PLAIN, format!("Nothing to push to {address}.")),
             Some(Direction::Sync) if !is_settled && report.remote.role == Role::Backup => text
@@ -251,6 +254,13 @@ impl Writer<'_> {
                     if waiting.len() == 1 { "it" } else { "them" }
                 ));
             }
+        }
+        for BackupBehind { remote, files } in &self.report.backups_behind {
+            let (name, number) = (&remote.name, count(files.len(), "change"));
+            let them = if files.len() == 1 { "it" } else { "them" };
+            text.heading(YELLOW.bold(), format!("{number} to push that only the backup {name} carries"))
+                .list(files.iter().map(ToString::to_string), 10)
+                .hint(format!("`memsync push {name}` sends {them}."));
         }
     }
 

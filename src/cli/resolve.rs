@@ -7,12 +7,20 @@ use super::args::Resolve;
 use super::interview::{Interview, diff_command, show};
 use super::output::{BOLD, Output, PLAIN};
 use super::terminal::Terminal;
-use super::{history, report};
+use super::{history, report, runs};
 use crate::app::{App, resolve};
 use crate::sync::{Choice, Resolution};
 use crate::{Frontend, Result, Role, Side};
 
 pub fn run(app: &App<'_>, terminal: &Terminal, out: &mut Output, arguments: &Resolve) -> Result<()> {
+    let others = if arguments.remote.remote.is_none() { resolve::others_with_conflicts(app)? } else { Vec::new() };
+    let result = settle(app, terminal, out, arguments, !others.is_empty());
+    others.iter().for_each(|remote| runs::open_conflicts(out.always(), remote));
+    result
+}
+
+/// `has_others` if another remote has conflicts.
+fn settle(app: &App<'_>, terminal: &Terminal, out: &mut Output, arguments: &Resolve, has_others: bool) -> Result<()> {
     let (name, paths) = (arguments.remote.remote.as_deref(), &arguments.paths);
     let flags = [
         (arguments.mine, Choice::Mine),
@@ -22,7 +30,7 @@ pub fn run(app: &App<'_>, terminal: &Terminal, out: &mut Output, arguments: &Res
     ];
     if let Some((_, choice)) = flags.iter().find(|(is_set, _)| *is_set) {
         let (remote, resolution) = resolve::choose(app, name, paths, choice)?;
-        show_resolution(out, &remote, &resolution, false);
+        show_resolution(out, &remote, &resolution, false, has_others);
         return Ok(());
     }
 
@@ -41,11 +49,11 @@ pub fn run(app: &App<'_>, terminal: &Terminal, out: &mut Output, arguments: &Res
     }
 
     let (resolution, is_left_open) = Interview::new(app, terminal, &remote, arguments.edit).hold(&questions, out);
-    show_resolution(out, &remote, &resolution, is_left_open);
+    show_resolution(out, &remote, &resolution, is_left_open, has_others);
     Ok(())
 }
 
-fn show_resolution(out: &mut Output, remote: &Remote, resolution: &Resolution, is_left_open: bool) {
+fn show_resolution(out: &mut Output, remote: &Remote, resolution: &Resolution, is_left_open: bool, has_others: bool) {
     let there = remote.address.kind().there;
     if !resolution.settled.is_empty() {
         let text = out.info().heading(BOLD, format!("Settled {}", count(resolution.settled.len(), "file")));
@@ -72,6 +80,8 @@ fn show_resolution(out: &mut Output, remote: &Remote, resolution: &Resolution, i
         }
         let name = if remote.role == Role::Default { String::new() } else { format!(" {}", remote.name) };
         text.hint(format!("`memsync push{name}` brings the other side in step; `memsync undo` takes this back."));
+    } else if resolution.refused.is_empty() && has_others && !is_left_open {
+        out.info().heading(PLAIN, format!("Nothing to settle with {}.", remote.address));
     } else if resolution.refused.is_empty() {
         out.info().heading(PLAIN, if is_left_open { "Nothing was settled." } else { "Nothing to settle." });
     }

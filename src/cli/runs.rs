@@ -3,7 +3,7 @@
 use memsync_engine::model::{Direction, Role};
 use memsync_engine::remotes::RemoteInfo;
 use memsync_engine::sync::Report;
-use memsync_engine::text::sentence;
+use memsync_engine::text::{count, sentence};
 use memsync_engine::time::ago;
 use memsync_engine::workspace::Workspace;
 use memsync_providers::Result;
@@ -44,16 +44,31 @@ pub fn write(app: &App<'_>, out: &mut Output, runs: &[RemoteRun], direction: Opt
 }
 
 fn failing_backup(text: &mut Text, backup: &RemoteInfo) {
-    let RemoteInfo { name, health, .. } = backup;
-    let last = health
-        .last_push
-        .map_or("It has never had a complete push".into(), |time| format!("Its last complete push was {}", ago(time)));
-    text.heading(
-        RED.bold(),
-        format!("The backup {name} is failing: {}", sentence(health.failure.as_deref().unwrap_or_default())),
-    )
-    .line(format!("{last}."))
-    .hint(format!("`memsync push {name}` tries again; `memsync remote remove {name}` gives it up."));
+    let RemoteInfo { name, health, conflicts, .. } = backup;
+    if health.was_reached && *conflicts > 0 {
+        return open_conflicts(text, backup);
+    }
+    let cause = sentence(health.failure.as_deref().unwrap_or_default());
+    let (heading, or_give_up) = if health.was_reached {
+        (format!("The last run with the backup {name} was not complete: {cause}"), String::new())
+    } else {
+        (format!("The backup {name} is failing: {cause}"), format!("; `memsync remote remove {name}` gives it up"))
+    };
+    let last = health.last_push.map_or("It has never had a complete push from this machine".into(), |time| {
+        format!("Its last complete push from this machine was {}", ago(time))
+    });
+    text.heading(RED.bold(), heading)
+        .line(format!("{last}."))
+        .hint(format!("`memsync push {name}` tries again{or_give_up}."));
+}
+
+/// Points to the conflicts with a remote that this command has not compared.
+pub fn open_conflicts(text: &mut Text, remote: &RemoteInfo) {
+    let RemoteInfo { name, conflicts, .. } = remote;
+    let role = if remote.role == Role::Backup { "backup" } else { "remote" };
+    let number = count(*conflicts, "conflict");
+    text.heading(RED.bold(), format!("{number} with the {role} {name}. Both versions are untouched."))
+        .hint(format!("`memsync resolve --remote {name}` lets you choose."));
 }
 
 /// After a first transfer: what the remote is from now on, and how to reach pushed notes again.

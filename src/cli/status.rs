@@ -62,7 +62,7 @@ fn overdue(text: &mut Text, remote: &RemoteInfo) {
         None if remote.health.clock_was_ahead => {
             "had its last complete push at a time in the future, so a clock is or was wrong".into()
         }
-        None => "has never had a complete push".into(),
+        None => "has never had a complete push from this machine".into(),
     };
     let cause = remote
         .health

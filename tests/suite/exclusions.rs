@@ -134,7 +134,7 @@ fn an_empty_backup_is_an_error() {
     let a = Remote::new(Kind::Folder).seeded(&[("n.md", "n"), ("Journal/1.md", "1"), (".memsyncignore", "Journal/")]);
     a.ok(&["remote", "add", "usb", "../usb", "--only", "Journal"]);
     a.run(&["push", "usb"]).exits(1).says("is empty").says("exclude Journal --remote NAME").hides("Saved as");
-    a.ok(&["status"]).says("The backup usb is failing");
+    a.ok(&["status"]).says("the backup usb was not complete");
     a.ok(&["exclude", "Journal", "--remote", "folder"]);
     a.remove(".memsyncignore").ok(&["push", "--all"]);
     assert!(a.has("../usb/Journal/1.md") && !a.has("../remote/Journal"));

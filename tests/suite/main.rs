@@ -10,6 +10,7 @@
 mod ancestry;
 mod attachments;
 mod attributes;
+mod backup_only;
 mod backups;
 mod cloud_copies;
 mod computers;

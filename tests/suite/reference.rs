@@ -74,7 +74,7 @@ const SHARED: [(&str, &[&str]); 7] = [
 ];
 
 /// Fields that hold text, and that no answer in the test happens to fill.
-const UNFILLED_TEXT: &str = "address changed_on_backup declared_root deletes earlier_names excluded existing failing_backups files folders gitignored in_history \
+const UNFILLED_TEXT: &str = "address backups_behind changed_on_backup declared_root deletes earlier_names excluded existing failing_backups files folders gitignored in_history \
     later left left_out machine merged missing names notice_codes notices once_there only orphan_scopes other_versions overdue patterns \
     problem project project_kind re removed \
     repository settled still_there why";

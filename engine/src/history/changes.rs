@@ -44,7 +44,8 @@ pub(super) fn since(
     let now = files_now(context, config)?;
     let then = |path: &RelPath| past.files.get(path).and_then(|version| version.version);
     let listed = now.entries.iter().map(|(path, _)| path).filter(|file| paths.iter().any(|path| is_within(file, path)));
-    let mut changed: BTreeSet<&RelPath> = listed.chain(past.files.keys()).collect();
+    let mut changed: BTreeSet<&RelPath> =
+        listed.filter(|file| past.would_know(file)).chain(past.files.keys()).collect();
     changed.retain(|path| now.file(path).map(|file| file.hash) != then(path));
 
     let (here, label) = (LocalFiles::read(context, changed.iter().copied().cloned())?, crate::time::local(time));
@@ -84,14 +85,17 @@ pub(super) fn made_later(
         now.file(file).is_some()
             && paths.iter().any(|path| is_within(file, path))
             && !past.files.contains_key(*file)
+            && past.would_know(file)
             && past.refused.iter().all(|refused| refused.path != **file)
     };
     Ok(now.entries.iter().map(|(path, _)| path).filter(is_later).cloned().collect())
 }
 
 fn files_now(context: Context<'_>, config: &Config) -> Result<Snapshot> {
-    let default = config.default.as_ref().map(|name| context.state.manifest().remote_id(name)).transpose()?;
-    let synced = default.map(|remote| last_chosen(context.state, remote)).transpose()?.unwrap_or_default();
+    let mut synced = BTreeSet::new();
+    for name in config.remotes.keys() {
+        synced.extend(last_chosen(context.state, context.state.manifest().remote_id(name)?)?);
+    }
     let rules = Rules::load(context.workspace.root(), &config.include, Patterns::default())?
         .with_attachments(config.attachments_or_off(Attachments::These(synced)));
     context.with_host(Owner::Workspace, |host| context.local().snapshot(host, &rules.view(false), None))

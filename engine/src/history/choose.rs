@@ -3,18 +3,20 @@
 use std::collections::{HashMap, HashSet};
 
 use jiff::Timestamp;
-use memsync_providers::{Error, ErrorKind, Hash, RelPath, Remedy, Result, is_within};
+use memsync_providers::{Content, Error, ErrorKind, Hash, RelPath, Remedy, Result, is_within};
 
 use super::chosen::Chosen;
 use super::log::Log;
-use super::moment;
+use super::record::RemoteHistory;
 use super::sources::{Contact, Sources};
 use super::version::Version;
+use super::{moment, with_closest_path};
 use crate::config::Config;
 use crate::context::Context;
 use crate::files::LocalFiles;
 use crate::model::Action;
 use crate::notice::Notice;
+use crate::reason::{Reason, Refused};
 use crate::remotes::Remotes;
 use crate::sync::link::{Link, Look};
 use crate::sync::renames;
@@ -64,7 +66,9 @@ impl<'s> Chooser<'s> {
                 Wanted::At(time) => self.at(path, *time)?,
             };
             if found.files.is_empty() && found.refused.is_empty() {
-                return Err(self.sources.take_failure().unwrap_or_else(|| self.nothing_for(path, wanted)));
+                let error = self.sources.take_failure().map_or_else(|| self.nothing_for(path, wanted), Ok)?;
+                self.sources.finish();
+                return Err(error);
             }
             all.files.extend(found.files);
             all.refused.extend(found.refused);
@@ -75,9 +79,25 @@ impl<'s> Chooser<'s> {
             Purpose::Compare => files.retain(|(path, _)| !path.is_binary_attachment()),
             Purpose::Copy => self.find_attachments_here(&all)?,
         }
-        self.sources.fetch(files)?;
+        self.sources.fetch(files.clone())?;
+        self.refuse_those_away(&mut all, files)?;
+        all.reaches = self.sources.reaches();
         self.sources.finish();
         Ok(all)
+    }
+
+    /// A version is not lost while a backup that may have it cannot be asked.
+    fn refuse_those_away(&self, chosen: &mut Chosen, mut needed: Vec<(RelPath, Content)>) -> Result<()> {
+        needed.retain(|(path, _)| self.sources.backup_away(path).is_some());
+        let absent: HashSet<Hash> =
+            self.context.state.contents().absent(needed)?.into_iter().map(|(_, content)| content.hash).collect();
+        let is_absent = |_: &RelPath, found: &mut Version| found.version.is_some_and(|hash| absent.contains(&hash));
+        for (path, version) in chosen.files.extract_if(.., is_absent) {
+            let backup = self.sources.backup_away(&version.path);
+            let reason = backup.map_or(Reason::VersionNotKept, |name| Reason::BackupAway(name.into()));
+            chosen.refused.push(Refused { path, reason });
+        }
+        Ok(())
     }
 
     /// Spares the download of those that are still files here, or that were kept here whole.
@@ -90,7 +110,7 @@ impl<'s> Chooser<'s> {
         if paths.is_empty() { Ok(()) } else { LocalFiles::read(self.context, paths).map(drop) }
     }
 
-    fn nothing_for(&self, path: &str, wanted: &Wanted) -> Error {
+    fn nothing_for(&mut self, path: &str, wanted: &Wanted) -> Result<Error> {
         let name = if path.is_empty() { "this folder" } else { path };
         let on_disk = self.context.workspace.root().join(path);
         let problem = match wanted {
@@ -103,8 +123,12 @@ impl<'s> Chooser<'s> {
             Wanted::Version(digits) => format!("history has no version {digits} of {name}"),
             Wanted::At(time) => format!("history has nothing of {name} from {} or earlier", time::local(*time)),
         };
-        Error::new(ErrorKind::NeedsPerson, problem)
-            .remedy(Remedy::ListVersions { typed: self.context.workspace.typed(path) })
+        let error = Error::new(ErrorKind::NeedsPerson, problem);
+        if on_disk.exists() || !self.log(path, 1, Contact::Offline)?.is_empty() {
+            return Ok(error.remedy(Remedy::ListVersions { typed: self.context.workspace.typed(path) }));
+        }
+        let known = self.log("", usize::MAX, Contact::Offline)?;
+        Ok(with_closest_path(self.context, error, path, &known))
     }
 
     fn log(&mut self, path: &str, limit: usize, contact: Contact) -> Result<Vec<Version>> {
@@ -206,7 +230,13 @@ impl<'s> Chooser<'s> {
         let mut chosen = Chosen::default();
         if !pulled.is_empty() && self.sources.count() > 0 {
             // Another machine may have edited a file before it deleted it.
-            let last = self.sources.ask(0, Contact::Online, |source| source.before_deletion(path))?.unwrap_or_default();
+            let ask = |source: &mut dyn RemoteHistory| source.before_deletion(path);
+            let mut last = self.sources.ask(0, Contact::Online, ask)?.unwrap_or_default();
+            let gap = self.sources.gap(path)?;
+            for number in gap.backups.iter().filter(|_| pulled.iter().any(|file| gap.holds(file))) {
+                let records = self.sources.ask(*number, Contact::Online, ask)?.unwrap_or_default();
+                last.extend(records.into_iter().filter(|record| gap.holds(&record.path)));
+            }
             let is_wanted = |found: &Version| pulled.contains(&found.path) && found.version != Some(Hash::EMPTY);
             chosen.add_missing(last.into_iter().map(Version::from).filter(is_wanted));
         }

@@ -1,6 +1,7 @@
 //! The versions that a person asked for.
 
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
 use memsync_providers::{Content, RelPath};
 
@@ -9,6 +10,7 @@ use super::version::Version;
 use crate::context::Context;
 use crate::notice::Notice;
 use crate::reason::Refused;
+use crate::remotes::Reach;
 
 #[derive(Default)]
 pub(super) struct Chosen {
@@ -17,6 +19,8 @@ pub(super) struct Chosen {
     pub refused: Vec<Refused>,
     /// A part of a remote's history could not be read, so these may be the wrong ones.
     pub is_doubtful: bool,
+    /// Of the remotes that were asked.
+    pub reaches: Vec<Rc<Reach>>,
 }
 
 impl Chosen {
@@ -26,6 +30,22 @@ impl Chosen {
         self.refused.extend(past.refused);
         self.is_doubtful |= past.is_damaged;
         past.unrecorded
+    }
+
+    /// Takes in the wanted files of `other`, unless it has a later version.
+    pub fn take_newer(&mut self, other: Chosen, is_wanted: impl Fn(&RelPath) -> bool) {
+        for (path, version) in other.files.into_iter().filter(|(path, _)| is_wanted(path)) {
+            if self.files.get(&path).is_none_or(|known| known.time < version.time) {
+                self.files.insert(path, version);
+            }
+        }
+        self.refused.extend(other.refused.into_iter().filter(|refused| is_wanted(&refused.path)));
+        self.is_doubtful |= other.is_doubtful;
+    }
+
+    /// Whether history would have `file` if it had been there. Only then does its absence make it a later one.
+    pub fn would_know(&self, file: &str) -> bool {
+        self.reaches.is_empty() || self.reaches.iter().any(|reach| reach.covers(file))
     }
 
     pub fn add_missing(&mut self, versions: impl IntoIterator<Item = Version>) {

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use jiff::{SignedDuration, Timestamp};
 use memsync_providers::{Hash, RelPath, Result};
 
-use super::record::RemoteHistory;
+use super::record::{Record, RemoteHistory};
 use super::sources::{Contact, Sources};
 use super::version::Version;
 use crate::context::Context;
@@ -62,7 +62,19 @@ impl Log<'_, '_> {
     fn rows(&mut self, path: &str, limit: usize) -> Result<Vec<Row>> {
         let mut rows = self.local_rows(path)?;
         for number in 0..self.sources.count() {
-            self.sources.ask(number, self.contact, |source| add_records(&mut rows, source, path, limit))?;
+            self.sources.ask(number, self.contact, |source| {
+                let records = source.versions(path, limit)?;
+                add_records(&mut rows, source, records, limit)
+            })?;
+        }
+        let (gap, main_count) = (self.sources.gap(path)?, self.sources.count());
+        for number in gap.backups.iter().filter(|number| **number >= main_count) {
+            self.sources.ask(*number, self.contact, |source| {
+                let mut records = source.versions(path, limit)?;
+                records.retain(|record| gap.holds(&record.path));
+                // Its records of the other files are left out, and not cut off.
+                add_records(&mut rows, source, records, usize::MAX)
+            })?;
         }
         Ok(rows)
     }
@@ -96,8 +108,8 @@ impl Log<'_, '_> {
 }
 
 /// Adds a remote's versions. One that this machine carried is listed once, with the remote's time and machine.
-fn add_records(rows: &mut Vec<Row>, source: &mut dyn RemoteHistory, path: &str, limit: usize) -> Result<()> {
-    let records = source.versions(path, limit)?.into_iter();
+fn add_records(rows: &mut Vec<Row>, source: &dyn RemoteHistory, records: Vec<Record>, limit: usize) -> Result<()> {
+    let records = records.into_iter();
     let mut records =
         Vec::from_iter(records.map(|record| Row { order: record.time, version: record.into(), is_recorded: true }));
     let mut places: HashMap<(RelPath, Option<Hash>), Vec<usize>> = HashMap::new();

@@ -52,6 +52,7 @@ pub struct LogOptions {
 
 /// The earlier versions of a workspace's files. Where a method takes `remote`, that names the remote whose
 /// history counts beside this machine's. With none it is the default one, and then the first Git remote.
+/// The backups then answer for the files that the default one does not carry or know.
 pub struct History<'s> {
     context: Context<'s>,
     config: &'s Config,
@@ -72,25 +73,20 @@ impl<'s> History<'s> {
         let mut log = Log { context, machine, sources: &mut sources, contact: Contact::Online };
         let mut versions = log.versions(path, options.limit)?;
         if versions.is_empty() && options.limit > 0 && !context.workspace.root().join(path).exists() {
+            if let Some(failure) = log.sources.take_backup_failure() {
+                return Err(failure);
+            }
             log.contact = Contact::Offline;
             let known = log.versions("", usize::MAX)?;
             sources.finish();
-            return Err(self.no_such_path(path, &known));
+            let error = Error::usage(format!("there is no {path}, here or in history"));
+            return Err(with_closest_path(context, error, path, &known));
         }
         if options.with_changes {
             changes::add_changes(context, &mut sources, &mut versions)?;
         }
         sources.finish();
         Ok(versions)
-    }
-
-    fn no_such_path(&self, path: &str, known: &[Version]) -> Error {
-        let places = known.iter().flat_map(|version| version.path.ancestors().chain([version.path.as_str()]));
-        let error = Error::usage(format!("there is no {path}, here or in history"));
-        match closest_path(path, places.collect()) {
-            Some(near) => error.hint(format!("Did you mean {}?", self.context.workspace.typed(near))),
-            None => error,
-        }
     }
 
     /// One version of a file, with a reader of its bytes that outlives the session.
@@ -220,6 +216,14 @@ fn no_history_then(address: &Address, time: Timestamp, oldest: Option<Timestamp>
             error.remedy(Remedy::PullAsOf { address: address.to_string(), time: crate::time::local(oldest) })
         }
         None => error.hint("Without --at, you get the notes as they are now."),
+    }
+}
+
+fn with_closest_path(context: Context<'_>, error: Error, path: &str, known: &[Version]) -> Error {
+    let places = known.iter().flat_map(|version| version.path.ancestors().chain([version.path.as_str()]));
+    match closest_path(path, places.collect()) {
+        Some(near) => error.hint(format!("Did you mean {}?", context.workspace.typed(near))),
+        None => error,
     }
 }
 

@@ -12,7 +12,8 @@ use crate::context::Context;
 use crate::model::Action;
 
 /// The first remote's history decides, so that every machine gives the same answer. This machine adds what it
-/// did after that and had not yet pushed. Any further remote fills in the files that neither reaches back to.
+/// did after that and had not yet pushed. The backups decide for the files that it does not carry or know.
+/// A Git remote fills in the files that none of them reaches back to.
 pub(super) fn files_at(
     context: Context<'_>,
     config: &Config,
@@ -25,19 +26,28 @@ pub(super) fn files_at(
         let events = context.state.timeline().files_at(path, time, remote)?;
         Ok(events.iter().map(|(event, time)| Version::made_here(event, *time, &machine)).collect())
     };
-    let (mut chosen, mut unrecorded) = (Chosen::default(), Vec::new());
-    if sources.count() > 0 {
-        sources.ask(0, Contact::Online, |source| {
-            let past = source.files_at(path, &rules, time)?;
-            let has_whole_seconds = past.has_whole_seconds;
-            unrecorded = chosen.fill_in(past);
-            if has_whole_seconds {
-                let end_of_second = Timestamp::new(time.as_second(), 999_999_999).unwrap_or(time);
-                drop_pushed_after(&mut chosen, &local(end_of_second, Some(source.remote()))?, time);
-            }
-            add_later(&mut chosen, local(time, Some(source.remote()))?, source, time)
-        })?;
+    let as_on = |source: &mut dyn RemoteHistory| {
+        let (past, mut chosen) = (source.files_at(path, &rules, time)?, Chosen::default());
+        let has_whole_seconds = past.has_whole_seconds;
+        let unrecorded = chosen.fill_in(past);
+        if has_whole_seconds {
+            let end_of_second = Timestamp::new(time.as_second(), 999_999_999).unwrap_or(time);
+            drop_pushed_after(&mut chosen, &local(end_of_second, Some(source.remote()))?, time);
+        }
+        add_later(&mut chosen, local(time, Some(source.remote()))?, source, time)?;
+        Ok((chosen, unrecorded))
+    };
+    let first = if sources.count() > 0 { sources.ask(0, Contact::Online, as_on)? } else { None };
+    let (mut chosen, mut unrecorded) = first.unwrap_or_default();
+    let gap = sources.gap(path)?;
+    for number in &gap.backups {
+        if let Some((on_backup, without_record)) = sources.ask(*number, Contact::Online, as_on)? {
+            chosen.take_newer(on_backup, |file| gap.holds(file));
+            unrecorded.extend(without_record.into_iter().filter(|file| gap.holds(file)));
+        }
     }
+    unrecorded.sort();
+    unrecorded.dedup();
     chosen.add_missing(local(time, None)?);
     for number in 1..sources.count() {
         if !chosen.files.contains_key(path)

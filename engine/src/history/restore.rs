@@ -23,7 +23,7 @@ fn attributes_of(context: Context<'_>, version: &Version) -> Result<Attributes> 
 }
 
 pub(super) fn put_back(context: Context<'_>, chosen: Chosen) -> Result<Recovery> {
-    let Chosen { files, refused, is_doubtful } = chosen;
+    let Chosen { files, refused, is_doubtful, .. } = chosen;
     let mut here = LocalFiles::read(context, files.keys().cloned())?;
     let (mut recovery, mut writes) =
         (Recovery { refused, history_is_damaged: is_doubtful, ..Recovery::default() }, Vec::new());
@@ -46,7 +46,7 @@ pub(super) fn put_back(context: Context<'_>, chosen: Chosen) -> Result<Recovery>
 
 /// The state cannot tell of a `dry_run`, since on a read-only disk it is always in one.
 pub(super) fn export(context: Context<'_>, folder: &Path, chosen: Chosen, dry_run: bool) -> Result<Recovery> {
-    let Chosen { files, refused, is_doubtful } = chosen;
+    let Chosen { files, refused, is_doubtful, .. } = chosen;
     let private = LocalFiles::read(context, files.keys().cloned())?.private;
     let privacy = |path: &str| private.get(path).copied();
     let store = context.state.contents();

@@ -58,8 +58,10 @@ impl<'s> Remotes<'s> {
 
     pub fn describe(&self, remote: &Remote) -> Result<RemoteInfo> {
         let manifest = self.context.state.manifest();
-        let anchor = manifest.anchor(manifest.remote_id(&remote.name)?)?;
+        let id = manifest.remote_id(&remote.name)?;
+        let anchor = manifest.anchor(id)?;
         Ok(RemoteInfo {
+            conflicts: manifest.conflicts(id)?.len(),
             name: remote.name.clone(),
             address: remote.address.to_string(),
             provider: remote.address.kind().name,

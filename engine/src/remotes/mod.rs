@@ -5,6 +5,7 @@ mod edit;
 mod kinds;
 mod logins;
 mod lookup;
+mod reach;
 mod remote;
 
 pub use self::address::{ADDRESS_HINT, Address};
@@ -12,4 +13,5 @@ pub use self::edit::RemoteEditor;
 pub use self::kinds::Kind;
 pub(crate) use self::logins::Logins;
 pub use self::lookup::Remotes;
+pub(crate) use self::reach::Reach;
 pub use self::remote::{Remote, RemoteInfo};

@@ -33,6 +33,9 @@ pub struct RemoteInfo {
     pub folder_id: Option<String>,
     pub role: Role,
     pub only: Vec<String>,
+    /// How many conflicts were open at the last comparison.
+    #[serde(skip)]
+    pub conflicts: usize,
     #[serde(flatten)]
     pub health: Health,
 }

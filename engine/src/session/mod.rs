@@ -258,6 +258,11 @@ impl<'a> Session<'a> {
         self.with_repair(|session| sync::kept_home(session.context(), session.config(), remote))
     }
 
+    /// The changes that wait for a backup and do not go to the default remote. Neither is contacted.
+    pub fn backup_behind(&mut self, backup: &Remote) -> Result<Option<sync::BackupBehind>> {
+        self.with_repair(|session| sync::backup_behind(session.context(), session.config(), backup))
+    }
+
     /// Changes a setting to a value as a person types it.
     pub fn set(&mut self, setting: Setting, typed: &str) -> Result<()> {
         if setting == Setting::Default {

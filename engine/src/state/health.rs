@@ -28,6 +28,9 @@ pub struct Health {
     pub last_failure: Option<Timestamp>,
     /// The cause of the last failure.
     pub failure: Option<String>,
+    /// The last failure was something left for a person, and no error.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub was_reached: bool,
     /// The last complete push was dated in the future, so nobody knows when it was.
     #[serde(skip)]
     pub clock_was_ahead: bool,

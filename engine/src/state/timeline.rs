@@ -121,6 +121,22 @@ impl Timeline<'_> {
         Ok(self.0.row(&sql, params![path.as_str(), Hash::EMPTY.0], |row| row.get(0))?.unwrap_or(false))
     }
 
+    /// Whether the last thing done to the file was to restore an empty version over `replaced`.
+    pub fn was_restored_empty(&self, path: &RelPath, replaced: Hash) -> Result<bool> {
+        let sql = format!(
+            "SELECT action = 'restored' AND after IS ?2 AND before IS ?3 \
+             FROM history WHERE path = ?1 AND {HAPPENED} ORDER BY id DESC"
+        );
+        Ok(self.0.row(&sql, params![path.as_str(), Hash::EMPTY.0, replaced.0], |row| row.get(0))?.unwrap_or(false))
+    }
+
+    /// The files in `path` that a remote has or has had, as far as this machine knows.
+    pub fn known_on(&self, remote: RemoteId, path: &str) -> Result<HashSet<RelPath>> {
+        let rows = format!("WHERE remote = ?2 AND {}", within(path));
+        let sql = format!("SELECT path FROM baselines {rows} UNION SELECT path FROM versions {rows}");
+        self.0.rows(&sql, params![path, remote.0], |row| path_at(row, 0))
+    }
+
     /// Whether any remote has ever had a version of this file in common with the workspace.
     pub fn was_synced(&self, path: &RelPath) -> Result<bool> {
         let sql = "SELECT 1 FROM history WHERE path = ? AND state = 0 AND action IN ('pushed', 'pulled', 'adopted')";

@@ -1,6 +1,6 @@
 //! Which versions on a remote a person has let go.
 
-use memsync_providers::{Hash, RelPath, Result};
+use memsync_providers::{Entry, Hash, RelPath, Result};
 
 use super::link::Link;
 use super::observed::Observed;
@@ -28,6 +28,19 @@ pub(super) fn follow_confirmed_deletions(link: &Link<'_>, observed: &mut Observe
     for (path, version) in Vec::from_iter(observed.held_here()) {
         if link.context.state.timeline().is_deletion_confirmed(&path)? {
             observed.discards.insert((path, version));
+        }
+    }
+    Ok(())
+}
+
+/// A person who restores an empty version has chosen to let go of the text that it replaced.
+pub(super) fn follow_restores(link: &Link<'_>, observed: &mut Observed) -> Result<()> {
+    for (path, entry) in observed.sides.here.entries.iter() {
+        if matches!(entry, Entry::File(file) if file.hash == Hash::EMPTY)
+            && let Some(base) = observed.baseline.get(path).filter(|base| **base != Hash::EMPTY)
+            && link.context.state.timeline().was_restored_empty(path, *base)?
+        {
+            observed.discards.insert((path.clone(), *base));
         }
     }
     Ok(())

@@ -197,6 +197,7 @@ impl<'s> Link<'s> {
         discards::drop_spent(self, &mut observed)?;
         keep_home::hide(self, &mut observed, unreadable_rules)?;
         discards::follow_confirmed_deletions(self, &mut observed)?;
+        discards::follow_restores(self, &mut observed)?;
         self.use_better_bases(&mut observed)?;
         Ok(observed)
     }

@@ -9,6 +9,7 @@ pub(crate) mod copies;
 mod diff;
 mod discards;
 mod distinct_times;
+mod elsewhere;
 mod first_contact;
 mod forget;
 mod gutting;
@@ -40,6 +41,8 @@ pub(crate) mod versions;
 mod withhold;
 
 pub use self::diff::{Changes, Diff, DiffForm, FileDiff};
+pub use self::elsewhere::BackupBehind;
+pub(crate) use self::elsewhere::backup_behind;
 pub(crate) use self::forget::forget;
 pub use self::forget::{Forgetting, ForgottenOn};
 pub use self::gutting::Gutted;

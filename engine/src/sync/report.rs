@@ -4,6 +4,7 @@ use memsync_providers::{Hash, RelPath, Result};
 use serde::{Serialize, Serializer};
 
 use super::diff::{Changes, Diff};
+use super::elsewhere::BackupBehind;
 use super::gutting::Gutted;
 use super::keep_home::{KeptHome, UnreadableRules};
 use super::lost_folders::LostFolder;
@@ -55,6 +56,9 @@ pub struct Report {
     /// Other remotes, which are backups and whose last run failed.
     #[serde(serialize_with = "names")]
     pub failing_backups: Vec<RemoteInfo>,
+    /// Backups for which changes wait that this remote does not carry.
+    #[serde(serialize_with = "names_of_behind")]
+    pub backups_behind: Vec<BackupBehind>,
     /// Files that were changed or deleted on a backup, other than by a push.
     pub changed_on_backup: Vec<RelPath>,
     /// Remarks that need no action, such as names that some systems cannot hold.
@@ -250,6 +254,7 @@ impl Report {
             empty_backup: false,
             offered: Offered::default(),
             failing_backups: Vec::new(),
+            backups_behind: Vec::new(),
             changed_on_backup: Vec::new(),
             notices: Vec::new(),
             left_out: None,
@@ -292,4 +297,8 @@ pub fn trouble_in(result: &Result<Report>) -> Option<String> {
 
 fn names<S: Serializer>(remotes: &[RemoteInfo], serializer: S) -> Result<S::Ok, S::Error> {
     serializer.collect_seq(remotes.iter().map(|remote| &remote.name))
+}
+
+fn names_of_behind<S: Serializer>(backups: &[BackupBehind], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(backups.iter().map(|backup| &backup.remote.name))
 }

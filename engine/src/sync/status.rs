@@ -56,7 +56,7 @@ pub(crate) fn status(
     }
     report.notices.extend(aliases::notices(&link, &observed)?);
     said::mark_known(&link, &mut report)?;
-    report.left_out = Some(reporting::left_out(&observed));
+    super::elsewhere::drop_from_unlinked(&link, config, report.left_out.insert(reporting::left_out(&observed)))?;
     context.state.commit()?;
     Ok(report)
 }

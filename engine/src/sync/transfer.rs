@@ -119,7 +119,10 @@ impl<'a, 's> Transfer<'a, 's> {
         if let Some(path) = observed.unknown_among(self.options.only.plain_paths()) {
             report.notices.push(Notice::UnknownPath { path: path.clone() });
         }
-        report.left_out = is_first.then(|| reporting::left_out(&observed));
+        if is_first {
+            let left_out = report.left_out.insert(reporting::left_out(&observed));
+            super::elsewhere::drop_from_unlinked(&link, &self.config.values, left_out)?;
+        }
         if self.direction != Direction::Pull {
             once_there::accept_unused_place(&link, self.options)?;
         }
@@ -241,6 +244,7 @@ impl<'a, 's> Transfer<'a, 's> {
         if let Some(cause) = trouble_in(result) {
             health.last_failure = Some(now);
             health.failure = Some(cause);
+            health.was_reached = result.is_ok();
         } else if is_whole {
             health.last_success = Some(now);
             if self.direction != Direction::Pull {

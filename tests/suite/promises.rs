@@ -178,7 +178,7 @@ fn exit_0_is_true() {
         assert_eq!(a.write("a.md", "one").ok(&["-q", "push"]).stdout, "");
         a.remove("b.md").ok(&["-q", "push"]).says("b.md");
         // Something that is not synced is in the way of a note.
-        remote.edit("taken.md/picture.png", "x");
+        remote.edit("taken.md/data.bin", "x");
         let report = a.write("taken.md", "note").write("d.md", "4").report(1, &["push"]);
         assert_eq!((paths(&report["pushed"]), paths(&report["skipped"])), (vec!["d.md"], vec!["taken.md"]));
     });

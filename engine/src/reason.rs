@@ -21,6 +21,9 @@ pub enum Reason {
     /// The path is an ignore file, and this is what is wrong with it.
     #[error("{0}, so nothing that it could cover is synced")]
     UnreadableRules(String),
+    /// The path is a note or a folder that stays home.
+    #[error("{0}; it stays home and may show new attachments, so those that no synced note links stay home too")]
+    UnreadablePrivateNote(Obstacle),
 
     #[error("is outside this folder")]
     OutsideFolder,

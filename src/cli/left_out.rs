@@ -82,6 +82,13 @@ impl Writer<'_> {
             let (path, remote) = (self.typed(first), &self.report.remote.name);
             text.hint(format!("`memsync forget {path} --remote {remote}` takes a file or a folder off it."));
         }
+        if let Some(first) = left_out.private_attachments.first() {
+            let number = count(left_out.private_attachments.len(), "attachment");
+            let lines = left_out.private_attachments.iter().map(|file| format!("{}, in {}", file.path, file.note));
+            text.heading(DIM, format!("Not synced, because only notes that stay home link them: {number}"))
+                .list(lines, 10)
+                .hint(format!("`memsync include {}` sends one anyway.", self.typed(&first.path)));
+        }
         for (files, place) in [(&left_out.unlinked_here, "here"), (&left_out.unlinked_there, there(self.report))] {
             let Some(first) = files.first() else { continue };
             let number = count(files.len(), "attachment");

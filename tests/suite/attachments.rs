@@ -117,6 +117,55 @@ fn a_note_that_another_machine_excludes_brings_no_picture_along() {
 }
 
 #[test]
+fn a_picture_that_only_the_journal_shows_goes_where_the_journal_goes_from_both_machines() {
+    let remote = Remote::new(Kind::Folder);
+    let (a, b) = remote.pair(&[("a.md", "![[both.png]]"), (".obsidian/app.json", "{}")]);
+    let usb = remote.world.machine("usb");
+    a.ok(&["remote", "add", "usb", "../usb"]);
+    let default = a.report(0, &["status"])["remote"]["name"].as_str().unwrap().to_owned();
+    a.ok(&["exclude", "Journal", "--remote", &default]);
+    a.write("free.png", "free").write("both.png", "both").write("a.png", "a").write("deep.png", "deep");
+    a.ok(&["status"]);
+    a.write("Journal/a.md", "![[a.png]] ![[both.png]] [[mood.canvas]]");
+    a.write("mood.canvas", r#"{"nodes": [{"file": "deep.png"}]}"#).ok(&["push", "--all"]);
+    pushes_in_silence(&a);
+    a.ok(&["status"]).says("a.png, in Journal/a.md").says("`memsync include a.png`");
+
+    b.write(".obsidian/app.json", "{}").ok(&["pull"]);
+    b.ok(&["pull", "../usb"]);
+    b.write("Journal/b.md", "![[b.png]]").write("b.png", "b").ok(&["push", "--all"]);
+    b.remove("Journal/b.md").write("Journal/.b.md.icloud", "").run(&["push"]).exits(1).says("stay home too");
+    assert_eq!(names(&remote), ["a.md", "both.png", "free.png"]);
+    assert_eq!((usb.files().len(), usb.read("a.png"), usb.read("b.png")), (9, "a".into(), "b".into()));
+
+    a.ok(&["include", "a.png"]);
+    assert_eq!(paths(&a.report(0, &["push"])["pushed"]), ["a.png"]);
+}
+
+#[test]
+fn ignored_secret_and_unreadable_notes_of_a_vault_keep_pictures_home_and_trash_does_not() {
+    let remote = Remote::new(Kind::Folder);
+    let a = remote.seeded(&[("a.md", "a"), (".obsidian/app.json", "{}")]);
+    a.write("secret.md", format!("![[held.png]] {}", token(1))).write("held.png", "held").run(&["push"]).exits(1);
+    assert_eq!(names(&remote), ["a.md"]);
+
+    a.remove("secret.md").write(".memsyncignore", "Journal/");
+    a.write("Journal/day.md", "![[held.png]] ![[twin.png]]").write("Journal/2026/twin.png", "mine");
+    for folder in [".trash", "Journal/node_modules", "Journal/logseq/bak"] {
+        a.write(&format!("{folder}/old.md"), "![[free.png]]");
+    }
+    a.write("free.png", "free").write("files/twin.png", "other");
+    a.write("Journal/.night.md.icloud", "")
+        .run(&["-q", "push"])
+        .exits(1)
+        .says("Journal/night.md")
+        .says("stay home too");
+    assert_eq!(names(&remote), ["a.md"]);
+    pushes_in_silence(a.remove("Journal/.night.md.icloud"));
+    assert_eq!(names(&remote), ["a.md", "files/twin.png", "free.png"]);
+}
+
+#[test]
 fn a_picture_that_was_added_to_a_moved_folder_goes_along_with_its_note() {
     let remote = Remote::new(Kind::Folder);
     let (a, b) = remote.pair(&[("old/a.md", "a"), ("old/b.md", "b")]);

@@ -132,7 +132,7 @@ fn the_json_page_has_every_field() {
         .write("t.csv", "1");
     b.remove("c.md").remove("d.md").remove("e.md").remove("f.md");
     b.ok(&["exclude", "home.md"]);
-    a.write("home.md", "x");
+    a.write("home.md", "![[home.png]]").write("v/home.png", "h").write("v/.obsidian/app.json", "{}");
     run(&b, "status");
     let gutted = remote.world.machine("gutted");
     let fill = |text: &str| notes.iter().for_each(|name| _ = gutted.write(name, text.repeat(40)));

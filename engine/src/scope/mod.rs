@@ -32,6 +32,11 @@ pub fn is_noise(name: &str) -> bool {
         || builtin::is_machine_folder(name)
 }
 
+/// The same for a folder's path, by which Logseq's backups are told too.
+pub(crate) fn is_noise_folder(path: &str) -> bool {
+    is_noise(path.rsplit('/').next().unwrap_or(path)) || builtin::is_editor_folder(path)
+}
+
 /// Why a path is out of scope.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Excluded {
@@ -207,6 +212,19 @@ impl Rules {
         }
     }
 
+    /// The fixed part, as if the remote carried every folder.
+    pub fn for_whole_workspace(&self) -> Rules {
+        Rules { only: Patterns::default(), ..self.fixed_part() }
+    }
+
+    /// Whether only the built-in rules have left anything out so far.
+    pub fn is_usual(&self) -> bool {
+        self.ignore.is_none()
+            && self.excluded.is_none()
+            && self.only.is_empty()
+            && !self.has_learned.load(Ordering::Acquire)
+    }
+
     /// A view for a walk. With `survey` it also enters ignored folders, to name what is left out.
     pub fn view(&self, survey: bool) -> View<'_> {
         View { rules: self, survey }
@@ -361,11 +379,8 @@ impl Scope for View<'_> {
     fn takes(&self, file: &str) -> bool {
         // Its folder was entered, so where no rule has been added, its own name decides.
         let (rules, name) = (self.rules, file.rsplit('/').next().unwrap_or(file));
-        let is_usual = rules.ignore.is_none()
-            && rules.excluded.is_none()
-            && rules.only.is_empty()
-            && !rules.has_learned.load(Ordering::Acquire);
-        (is_usual && has_markdown_name(name) && !builtin::is_temporary_file(name)) || rules.excludes(file).is_none()
+        (rules.is_usual() && has_markdown_name(name) && !builtin::is_temporary_file(name))
+            || rules.excludes(file).is_none()
     }
 
     fn study(&self, folder: &str, on_disk: &Path, names: &mut dyn Iterator<Item = &str>) -> Result<()> {

@@ -41,6 +41,10 @@ pub(crate) enum Owner {
     EntryTexts,
     /// The files that each version of a note refers to, by its hash.
     References,
+    /// The stat cache for the notes that stay off one remote.
+    HomeNotes(RemoteId),
+    /// The files that those notes refer to.
+    HomeReferences(RemoteId),
 }
 
 impl Owner {
@@ -51,6 +55,8 @@ impl Owner {
             Owner::EntryTexts => -2,
             Owner::References => -10,
             Owner::PartFor(remote) => -1000 - remote.0,
+            Owner::HomeNotes(remote) => -1_000_000 - remote.0,
+            Owner::HomeReferences(remote) => -2_000_000 - remote.0,
             Owner::Remote(remote) => remote.0,
         }
     }

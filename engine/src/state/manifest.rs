@@ -71,8 +71,9 @@ impl Manifest<'_> {
             self.0.execute(&format!("DELETE FROM {table} WHERE remote = ?"), [remote.0])?;
         }
         self.0.execute(
-            "DELETE FROM caches WHERE owner IN (?, ?)",
-            [Owner::Remote(remote).number(), Owner::PartFor(remote).number()],
+            "DELETE FROM caches WHERE owner IN (?, ?, ?, ?)",
+            [Owner::Remote, Owner::PartFor, Owner::HomeNotes, Owner::HomeReferences]
+                .map(|owner| owner(remote).number()),
         )?;
         for keys in [
             "unverified",

@@ -9,7 +9,7 @@ use memsync_providers::{
     Snapshot, Storage, WriteRecords, joined,
 };
 
-use super::attachments::{self, References};
+use super::attachments::{self, Private, References};
 use super::attributes::AttributeCarrier;
 use super::distinct_times::renew_repeated;
 use super::keep_home::{self, Hidden};
@@ -172,6 +172,7 @@ impl<'s> Link<'s> {
             rules,
             unconfirmed: HashMap::new(),
             references: References::new(),
+            private: Private::default(),
             hidden: Hidden::default(),
         };
         let mut unreadable_rules = Vec::new();

@@ -56,7 +56,8 @@ pub use self::plan::Vanished;
 pub use self::read_back::ReadBack;
 pub(crate) use self::read_back::read_back;
 pub use self::report::{
-    Confirmation, Conflict, FileChange, Held, LeftBehind, LeftOut, Report, Skipped, Withheld, trouble_in,
+    Confirmation, Conflict, FileChange, Held, LeftBehind, LeftOut, PrivateAttachment, Report, Skipped, Withheld,
+    trouble_in,
 };
 pub(crate) use self::status::{diff, kept_home, status};
 pub(crate) use self::transfer::Transfer;

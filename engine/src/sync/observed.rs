@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use memsync_providers::{Content, Entry, Error, Hash, RelPath, Result, Snapshot};
 
-use super::attachments::References;
+use super::attachments::{Private, References};
 use super::keep_home::Hidden;
 use super::plan::{self, Deletions, Input, Plan, Step, Verdict};
 use super::report::Held;
@@ -26,6 +26,7 @@ pub(crate) struct Observed {
     pub hidden: Hidden,
     /// What the notes here refer to.
     pub references: References,
+    pub private: Private,
 }
 
 impl Observed {

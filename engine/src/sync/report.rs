@@ -185,11 +185,20 @@ pub struct LeftOut {
     /// Attachments that no synced note embeds or links.
     pub unlinked_here: Vec<String>,
     pub unlinked_there: Vec<String>,
+    /// New attachments of a vault that only notes which stay home link.
+    pub private_attachments: Vec<PrivateAttachment>,
     /// How many other files are not Markdown and not included.
     pub other_here: usize,
     pub other_there: usize,
     /// A pattern for the most common kind among those.
     pub common_pattern: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct PrivateAttachment {
+    pub path: RelPath,
+    /// One of the notes or canvases that link it.
+    pub note: RelPath,
 }
 
 impl FileChange {

@@ -12,7 +12,7 @@ use super::options::Options;
 use super::pending::Renames;
 use super::plan::{Plan, Step, Verdict};
 use super::pushers::Pushers;
-use super::report::{FileChange, LeftOut, Report, Skipped};
+use super::report::{FileChange, LeftOut, PrivateAttachment, Report, Skipped};
 use crate::model::{Edit, Role, Side, has_markdown_name};
 use crate::notice::Notice;
 use crate::reason::Reason;
@@ -127,6 +127,9 @@ pub(super) fn add_pending(
         }
     }
     report.skipped.extend(boundaries(observed, only));
+    for (path, obstacle) in &observed.private.unreadable {
+        report.skipped.push(skipped(path, Side::Here, Reason::UnreadablePrivateNote(obstacle.clone()), true));
+    }
     for (path, (side, outcome)) in stopped {
         report.skipped.push(skipped(path, *side, Reason::of(outcome, Reason::KeptChanging), true));
     }
@@ -225,7 +228,7 @@ pub(super) fn left_out(observed: &Observed) -> LeftOut {
             match (observed.baseline.row(path), why) {
                 (Some((path, _)), _) if side == Side::There => left_out.still_there.push(path.clone()),
                 (_, Excluded::ByGitignore) => left_out.gitignored.push(printable(path).into_owned()),
-                (_, Excluded::Unlinked) if is_hidden(path) => {}
+                (_, Excluded::Unlinked) if is_hidden(path) || observed.private.attachments.contains_key(path) => {}
                 (_, Excluded::Unlinked) if side == Side::Here => left_out.unlinked_here.push(printable(path).into()),
                 (_, Excluded::Unlinked) => left_out.unlinked_there.push(printable(path).into()),
                 (_, Excluded::NotMarkdown) => {
@@ -241,6 +244,9 @@ pub(super) fn left_out(observed: &Observed) -> LeftOut {
                 _ => {}
             }
         }
+    }
+    for (path, note) in &observed.private.attachments {
+        left_out.private_attachments.push(PrivateAttachment { path: path.clone(), note: note.clone() });
     }
     left_out.gitignored.sort();
     left_out.gitignored.dedup();

@@ -34,6 +34,12 @@ pub fn history_folder(private: &Path) -> PathBuf {
     private.join("history")
 }
 
+/// Lists and hashes files without tidying up, so `host` needs no store that keeps them. Also returns the paths
+/// that are spelled in another way on disk.
+pub fn look_at(root: &Path, host: Host<'_>, scope: &dyn Scope) -> Result<(Snapshot, HashMap<String, String>)> {
+    scan::scan(Disk::default(), root, host, scope).map(|scan| (scan.snapshot, scan.spellings))
+}
+
 pub struct Folder {
     layout: DiskLayout,
     aside: Aside,

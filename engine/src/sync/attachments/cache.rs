@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use super::References;
 use crate::model::{Side, has_markdown_name, is_entry_name};
 use crate::references::{self, Reference};
-use crate::state::Owner;
+use crate::state::{Owner, State};
 use crate::sync::link::Link;
 use crate::sync::observed::Observed;
 
@@ -21,6 +21,50 @@ const SPARE_ENTRIES: usize = 1000;
 
 /// Half of a hash is enough to tell versions apart.
 type Key = u128;
+
+/// One owner's entries, with the changes that are not saved yet.
+pub(super) struct ReferenceCache<'s> {
+    state: &'s State,
+    owner: Owner,
+    known: HashMap<Key, Vec<Reference>>,
+    edits: Vec<CacheEdit>,
+}
+
+impl<'s> ReferenceCache<'s> {
+    pub fn load(state: &'s State, owner: Owner) -> Result<ReferenceCache<'s>> {
+        let (mut known, mut edits) = (HashMap::new(), Vec::new());
+        state.cache(owner).load(&mut |name, value| match parse_key(name).zip(postcard::from_bytes(value).ok()) {
+            Some((key, found)) => _ = known.insert(key, found),
+            None => edits.push((name.into(), None)),
+        })?;
+        Ok(ReferenceCache { state, owner, known, edits })
+    }
+
+    pub fn get(&self, version: Hash) -> Option<&Vec<Reference>> {
+        self.known.get(&key_of(version))
+    }
+
+    pub fn insert(&mut self, version: Hash, found: Vec<Reference>) -> Result<()> {
+        let value = postcard::to_vec(&found)
+            .map_err(|error| Error::new(ErrorKind::Io, format!("cannot encode a cache entry: {error}")))?;
+        self.edits.push((key_name(key_of(version)), Some(value)));
+        self.known.insert(key_of(version), found);
+        Ok(())
+    }
+
+    /// Does nothing until they have piled up.
+    pub fn drop_outdated(&mut self, in_use: impl ExactSizeIterator<Item = Hash>) {
+        if self.known.len() > 2 * in_use.len() + SPARE_ENTRIES {
+            let in_use: HashSet<Key> = in_use.map(key_of).collect();
+            let outdated = self.known.extract_if(|key, _| !in_use.contains(key));
+            self.edits.extend(outdated.map(|(key, _)| (key_name(key), None)));
+        }
+    }
+
+    pub fn save(&mut self) -> Result<()> {
+        if self.edits.is_empty() { Ok(()) } else { self.state.cache(self.owner).save(std::mem::take(&mut self.edits)) }
+    }
+}
 
 /// What the notes and canvases in scope on one side refer to.
 pub(super) fn references(link: &mut Link<'_>, observed: &Observed, side: Side) -> Result<References> {
@@ -42,30 +86,19 @@ pub(super) fn references(link: &mut Link<'_>, observed: &Observed, side: Side) -
         }
     }
 
-    let (cache, mut known) = (state.cache(Owner::References), HashMap::with_capacity(notes.len()));
-    let mut edits: Vec<CacheEdit> = Vec::new();
-    cache.load(&mut |name, value| match parse_key(name).zip(postcard::from_bytes::<Vec<Reference>>(value).ok()) {
-        Some((key, found)) => _ = known.insert(key, found),
-        None => edits.push((name.into(), None)),
-    })?;
-    if side == Side::Here && link.remote.carries_all() && known.len() > 2 * notes.len() + SPARE_ENTRIES {
-        let in_use: HashSet<Key> = notes.iter().map(|(_, content)| key_of(content.hash)).collect();
-        edits.extend(known.extract_if(|key, _| !in_use.contains(key)).map(|(key, _)| (key_name(key), None)));
+    let mut cache = ReferenceCache::load(state, Owner::References)?;
+    if side == Side::Here && link.remote.carries_all() {
+        cache.drop_outdated(notes.iter().map(|(_, content)| content.hash));
     }
-    let unknown = notes.iter().filter(|(_, content)| !known.contains_key(&key_of(content.hash)));
-    for (key, found) in search(link, side, unknown.map(|(path, content)| ((*path).clone(), *content)).collect())? {
-        let value = postcard::to_vec(&found)
-            .map_err(|error| Error::new(ErrorKind::Io, format!("cannot encode a cache entry: {error}")))?;
-        edits.push((key_name(key), Some(value)));
-        known.insert(key, found);
+    let unknown = notes.iter().filter(|(_, content)| cache.get(content.hash).is_none());
+    for (version, found) in search(link, side, unknown.map(|(path, content)| ((*path).clone(), *content)).collect())? {
+        cache.insert(version, found)?;
     }
-    if !edits.is_empty() {
-        cache.save(edits)?;
-    }
+    cache.save()?;
 
     let (mut all, mut is_complete) = (References::new(), true);
     for (path, content) in notes {
-        match known.get(&key_of(content.hash)) {
+        match cache.get(content.hash) {
             Some(found) if found.is_empty() => {}
             Some(found) => all.push((path.clone(), found.clone())),
             None => is_complete = false,
@@ -78,18 +111,18 @@ pub(super) fn references(link: &mut Link<'_>, observed: &Observed, side: Side) -
 }
 
 /// Reads these versions. One that cannot be read is left out, and tried again by the next look.
-fn search(link: &mut Link<'_>, side: Side, notes: Vec<(RelPath, Content)>) -> Result<Vec<(Key, Vec<Reference>)>> {
+fn search(link: &mut Link<'_>, side: Side, notes: Vec<(RelPath, Content)>) -> Result<Vec<(Hash, Vec<Reference>)>> {
     let context = link.context;
     let store = context.state.contents();
     let search_one = |(path, content): &(RelPath, Content)| {
         context.check_cancelled()?;
         let bytes = store.bytes_if_kept(content.hash)?;
-        Ok(bytes.map(|bytes| (key_of(content.hash), references::find(path, &bytes))))
+        Ok(bytes.map(|bytes| (content.hash, references::find(path, &bytes))))
     };
     let screened = link.screened.as_ref();
     let search_unless_plain = |note @ (path, content): &(RelPath, Content)| {
         let is_plain = has_markdown_name(path) && screened.is_some_and(|screened| screened.is_plain(content.hash));
-        if is_plain { Ok(Some((key_of(content.hash), Vec::new()))) } else { search_one(note) }
+        if is_plain { Ok(Some((content.hash, Vec::new()))) } else { search_one(note) }
     };
     let stored: Vec<_> = notes.par_iter().map(search_unless_plain).collect::<Result<_>>()?;
     let absent: Vec<_> =

@@ -8,6 +8,7 @@ use std::path::Path;
 use memsync_providers::folder::evicted_by_icloud;
 use memsync_providers::{Content, Hash, RelPath, Result, has_attachment_name};
 
+use super::private::{self, Private, Unlinked};
 use super::{References, cache};
 use crate::model::{Side, has_markdown_name};
 use crate::references::{FileIndex, Resolver};
@@ -18,28 +19,51 @@ use crate::sync::{keep_home, withhold};
 
 type Paths = BTreeSet<RelPath>;
 
-/// The attachments that are in scope, whether or not the scan has taken them.
-pub(super) fn choose(link: &mut Link<'_>, observed: &Observed) -> Result<Paths> {
+/// The attachments that are in scope, whether or not the scan has taken them, and those that stay home with their
+/// notes. `kept_home` are the notes that another machine has excluded.
+pub(super) fn choose(link: &mut Link<'_>, observed: &Observed, kept_home: &References) -> Result<(Paths, Private)> {
     let [here, there] = Side::BOTH.map(|side| present(observed, side));
     // What was carried stays in scope, so that the removal of a link is no deletion.
     let mut chosen: Paths = observed.baseline.paths().filter(|path| path.is_attachment()).cloned().collect();
     let (ancestry, mut vaults) = (link.context.state.ancestry(), Vaults::new(link.context.workspace.root()));
+    let mut new_in_vault = Paths::new();
     for path in here.union(&there) {
-        if !chosen.contains(path) && (vaults.hold(path) || ancestry.is_on_record(link.id, path)?) {
+        if chosen.contains(path) {
+            continue;
+        }
+        let is_in_vault = vaults.hold(path);
+        let is_asked_for = || observed.rules.includes(path) || link.anyway.matches(path);
+        if (is_in_vault && (there.contains(path) || is_asked_for())) || ancestry.is_on_record(link.id, path)? {
             chosen.insert(path.clone());
+        } else if is_in_vault {
+            new_in_vault.insert(path.clone());
         }
     }
+    let mut private = Private::default();
     if !here.is_subset(&chosen) {
-        add_those_of_default_remote(link, observed, &here, &mut chosen)?;
+        // Those that another machine has excluded are kept home later, and named with its rule.
+        chosen.extend(keep_home::covered(link, observed, new_in_vault.iter())?);
+        add_those_of_default_remote(link, observed, &(&here - &new_in_vault), &mut chosen)?;
         add_renamed(link, observed, &here, &mut chosen);
         add_linked(link, observed, Side::Here, &observed.references, &here, &mut chosen)?;
+        let files = &new_in_vault - &chosen;
+        if !files.is_empty() {
+            let unlinked = Unlinked { vaults: vaults.around(&files), files };
+            private = private::find(link, observed, kept_home, &here, &unlinked)?;
+            chosen.extend(unlinked.files.into_iter().filter(|path| !private.holds(path)));
+        }
+        if !private.attachments.is_empty() {
+            // A canvas that no note links travels, and takes its pictures along.
+            add_linked(link, observed, Side::Here, &observed.references, &here, &mut chosen)?;
+            private.attachments.retain(|path, _| !chosen.contains(path));
+        }
     }
     // A note on the remote brings in only what is there too, so it makes nothing leave this machine.
     if !there.is_subset(&chosen) {
         let references = cache::references(link, observed, Side::There)?;
         add_linked(link, observed, Side::There, &references, &there, &mut chosen)?;
     }
-    Ok(chosen)
+    Ok((chosen, private))
 }
 
 /// The attachments on one side that no rule keeps out.
@@ -155,5 +179,13 @@ impl<'a> Vaults<'a> {
             }
         }
         false
+    }
+
+    /// All the vaults that hold any of `files`. One may lie inside another.
+    fn around(&self, files: &Paths) -> Vec<String> {
+        let folders: BTreeSet<&str> = files.iter().flat_map(|file| file.ancestors().chain([""])).collect();
+        let is_one =
+            |folder: &&str| self.known.get(folder).copied().unwrap_or_else(|| is_vault(&self.root.join(folder)));
+        folders.into_iter().filter(is_one).map(String::from).collect()
     }
 }

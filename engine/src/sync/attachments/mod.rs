@@ -6,13 +6,16 @@
 
 mod cache;
 mod choose;
+mod home_notes;
 mod left_behind;
+mod private;
 
 use std::collections::BTreeSet;
 
 use memsync_providers::{RelPath, Result};
 
 pub(super) use self::left_behind::add_left_behind;
+pub(super) use self::private::Private;
 use super::keep_home;
 use super::link::{Link, Look};
 use super::observed::Observed;
@@ -41,12 +44,14 @@ pub(super) fn settle(link: &mut Link<'_>, observed: &mut Observed, look: Look) -
     }
     for _ in 0..MAX_SCANS {
         observed.references = cache::references(link, observed, Side::Here)?;
+        let mut kept_home = References::new();
         if !observed.references.is_empty() {
-            let kept_home = keep_home::covered(link, observed, observed.references.iter().map(|(note, _)| note))?;
-            observed.references.retain(|(note, _)| !kept_home.contains(note));
+            let covered = keep_home::covered(link, observed, observed.references.iter().map(|(note, _)| note))?;
+            kept_home.extend(observed.references.extract_if(.., |(note, _)| covered.contains(note)));
         }
         let Attachments::These(scanned) = observed.rules.attachments() else { break };
-        let chosen = choose::choose(link, observed)?;
+        let (chosen, private) = choose::choose(link, observed, &kept_home)?;
+        observed.private = private;
         if chosen == *scanned {
             break;
         }

@@ -168,7 +168,7 @@ fn a_new_disk_is_filled_by_hand_after_a_reset() {
 fn an_excluded_folder_does_not_leave_under_a_new_name() {
     let remote = Remote::new(Kind::Folder);
     let (a, b) = remote.pair(&[("d/n.md", "n")]);
-    a.write("Journal/1.md", "private").ok(&["exclude", "Journal"]);
+    a.write("Journal/1.md", "private ![[me.png]]").write("me.png", "a photo").ok(&["exclude", "Journal"]);
     b.write("Journal/2.md", "private too").ok(&["push"]);
     for machine in [&a, &b] {
         machine.rename("Journal", "Old/Diary").write("d/new.md", "for all");

@@ -21,7 +21,7 @@ pub struct LostFolder {
     pub excluded: Option<String>,
     /// The outermost folders that are new to the remote.
     pub folders: BTreeSet<String>,
-    /// The files in those, which are not pushed. They are in path order.
+    /// The files in those, and all new attachments, which are not pushed. They are in path order.
     pub files: Vec<RelPath>,
 }
 
@@ -53,18 +53,16 @@ pub(super) fn find(link: &Link<'_>, observed: &Observed, plan: &Plan) -> Result<
     let Some((excluded, _)) = gone.pop_first() else { return Ok(LostFolder::default()) };
 
     let is_new = |folder: &&str| observed.baseline.below(folder).is_empty();
-    let mut lost = LostFolder::default();
-    for step in plan.leaving(Side::Here) {
-        if matches!(step.verdict, Verdict::Carry(_, Edit::New))
-            && !link.anyway.matches(&step.path)
-            && let Some(folder) = step.path.ancestors().find(is_new)
-        {
-            lost.excluded = Some(excluded.clone());
-            lost.folders.insert(folder.into());
-            lost.files.push(step.path.clone());
-        }
+    let mut new = plan.leaving(Side::Here);
+    new.retain(|step| matches!(step.verdict, Verdict::Carry(_, Edit::New)) && !link.anyway.matches(&step.path));
+    let folders: BTreeSet<String> =
+        new.iter().filter_map(|step| step.path.ancestors().find(is_new)).map(String::from).collect();
+    if folders.is_empty() {
+        return Ok(LostFolder::default());
     }
-    Ok(lost)
+    // Its notes may show pictures that lie elsewhere.
+    new.retain(|step| step.path.is_attachment() || step.path.ancestors().any(|folder| is_new(&folder)));
+    Ok(LostFolder { excluded: Some(excluded), folders, files: new.iter().map(|step| step.path.clone()).collect() })
 }
 
 /// Notes which excluded folders are here. `is_clear` says that a push of all files has held nothing back, so those

@@ -1,11 +1,9 @@
 //! Desktop notifications, for runs whose output nobody reads.
 
 use std::fs;
-use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use memsync_engine::paths::resolved;
 use memsync_engine::sync::KeptHome;
 use memsync_engine::text::{count, sentence};
 use memsync_providers::folder::disk;
@@ -59,8 +57,9 @@ fn news(run: &RemoteRun, was_told: bool) -> Option<String> {
 
 /// For a run that failed before it came to any remote, or with `None` for one that got that far. The workspace may
 /// be gone, so a file with the user's settings remembers that the failure was told.
-pub fn notify_once(folder: &Path, failure: Option<&Error>) {
-    let told = schedule::told_file(&resolved(folder));
+#[cfg(feature = "cli")]
+pub fn notify_once(folder: &std::path::Path, failure: Option<&Error>) {
+    let told = schedule::told_file(&memsync_engine::paths::resolved(folder));
     // Trouble with that file is no failure of the run. At worst, a notification comes again.
     match (failure, told) {
         (None, told) => drop(told.map(fs::remove_file)),

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use memsync_providers::git::{self, Git, redact};
-use memsync_providers::{Error, Provider, Remedy, Result};
+use memsync_providers::{Error, ErrorKind, Provider, Remedy, Result};
 
 use super::address::{ADDRESS_HINT, Address};
 use super::kinds::git_provider;
@@ -60,8 +60,13 @@ impl<'s> Remotes<'s> {
         let manifest = self.context.state.manifest();
         let id = manifest.remote_id(&remote.name)?;
         let anchor = manifest.anchor(id)?;
+        let conflicts = match manifest.conflicts(id) {
+            // A remote is also described before the run that repairs the state.
+            Err(error) if error.kind == ErrorKind::DamagedState => 0,
+            conflicts => conflicts?.len(),
+        };
         Ok(RemoteInfo {
-            conflicts: manifest.conflicts(id)?.len(),
+            conflicts,
             name: remote.name.clone(),
             address: remote.address.to_string(),
             provider: remote.address.kind().name,

@@ -106,6 +106,8 @@ fn what_was_replaced_here_needs_no_remote_and_a_damaged_copy_does() {
     b.ok(&["undo"]);
     assert_eq!(b.read("p.png"), "never pushed");
 
+    // The file that the undo replaced waits there for a moment, and would then mend the damage.
+    b.remove(".memsync/aside");
     b.write(&format!(".memsync/history/{}.attachment", Hash::of(b"first")), "wrong");
     b.run(&["restore", "p.png", "--version", &short("first")]).exits(1).says("no longer kept");
     b.rename("../away", "../remote").ok(&["restore", "p.png", "--version", &short("first")]);
